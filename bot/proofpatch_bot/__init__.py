@@ -1,0 +1,1 @@
+"""Who asked, whether they may, and where the result goes."""
