@@ -1,0 +1,29 @@
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint lock tools
+
+test: $(INSTALLED) tools
+	scripts/install-tools go
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal -q
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(INSTALLED)
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --generate-hashes --no-header \
+		--python-version 3.11.4 -o requirements.lock
+
+tools:
+	scripts/install-tools bwrap npm
+
+$(INSTALLED): requirements.lock
+	scripts/install-tools venv
+	test -x $(BIN)/pip || python3 -m venv .venv
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock
+	$(BIN)/uv pip install -q --python $(BIN)/python --no-deps -e .
+	touch $@

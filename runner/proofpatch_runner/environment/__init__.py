@@ -1,0 +1,1 @@
+"""From a commit to sandboxes in which its tests can run."""

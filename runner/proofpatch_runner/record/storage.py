@@ -1,0 +1,35 @@
+"""Bytes too large or too exact for the journal: edited files, whole logs, images."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from obstore.store import LocalStore, ObjectStore, from_url
+
+from proofpatch_runner.git.objects import blob_id
+from proofpatch_runner.settings.operator import Operator
+
+
+class Storage:
+    """One run's part of a folder or an S3-compatible bucket. A key is the git blob id of its content."""
+
+    def __init__(self, operator: Operator, run_id: str) -> None:
+        self._operator, self._prefix = operator, f"{run_id}/"
+
+    def put(self, content: bytes) -> str:
+        self._objects.put(self._prefix + (key := blob_id(content)), content)
+        return key
+
+    def get(self, key: str) -> bytes:
+        return bytes(self._objects.get(self._prefix + key).bytes())
+
+    def keys(self) -> Iterable[str]:
+        return [found["path"].removeprefix(self._prefix) for found in self._objects.list(self._prefix).collect()]
+
+    def clear(self) -> None:
+        self._objects.delete([self._prefix + key for key in self.keys()])
+
+    @cached_property
+    def _objects(self) -> ObjectStore:
+        if url := self._operator.storage_url:
+            return from_url(url)
+        return LocalStore(self._operator.home / "storage", mkdir=True, automatic_cleanup=True)

@@ -1,0 +1,1 @@
+"""What the operator allows, and what a repository asks for within that."""

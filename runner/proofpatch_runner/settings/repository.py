@@ -1,0 +1,110 @@
+"""The shape of .github/proofpatch.yml. Every key is optional."""
+
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+
+def _inside_repository(folder: str) -> str:
+    parts = [part for part in folder.split("/") if part not in ("", ".")]
+    if folder.startswith("/") or ".." in parts:
+        raise ValueError("it must be a folder inside the repository")
+    return "/".join(parts) or "."
+
+
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, data: object) -> object:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Limits(Section):
+    """A run stops at the first of these, and keeps its work."""
+
+    steps: PositiveInt = 150
+    """Replies from the model."""
+    tokens: PositiveInt = 10_000_000
+    """Input and output tokens, cached ones included."""
+    cost: PositiveFloat = 5
+    """US dollars, where the model's price is known."""
+    minutes: PositiveFloat = 60
+    """Working time. Waiting for a person does not count."""
+    repairs: NonNegativeInt = 2
+    """How often a change that is not verified goes back to the model."""
+    files: PositiveInt = 100
+    """Files in the change."""
+    lines: PositiveInt = 5000
+    """Lines added and removed."""
+    command_seconds: PositiveFloat = 900
+    """Time for one command, such as a set-up step or the test suite."""
+
+    def within(self, ceilings: "Limits") -> Self:
+        return self.model_copy(update={name: min(value, getattr(ceilings, name)) for name, value in self})
+
+
+class Paths(Section):
+    """Patterns as in .gitignore."""
+
+    allow: Texts = ()
+    """If given, the only paths that may change."""
+    protect: Texts = ()
+    """Paths that may not change, besides workflows and this file."""
+    approve: Texts = ()
+    """Paths whose diff a person must approve before it is published."""
+
+
+class Commands(Section):
+    """Rules for the model's commands: the words that a command starts with, with * as a wildcard."""
+
+    allow: Texts = ()
+    """Run without asking, even where a built-in rule would ask."""
+    ask: Texts = ()
+    """Wait for a person's approval."""
+    deny: Texts = ()
+    """Never run."""
+
+
+class Settings(Section):
+    """proofpatch's settings for one repository, read from its default branch."""
+
+    image: Text | None = None
+    """The container image for set-up, the agent and the checks."""
+    directory: Annotated[str, AfterValidator(_inside_repository)] | None = None
+    """The project's folder, where set-up and checks run."""
+    setup: Texts | None = None
+    """Commands that install the dependencies. Only these have a network."""
+    test: Text | None = None
+    """The command that runs the tests, as you would type it."""
+    env: dict[str, str] = {}
+    """Variables for every command. Not a place for secrets."""
+    hosts: Texts = ()
+    """Hosts that set-up, the agent and the checks may reach."""
+    instructions: str = ""
+    """Standing instructions for the agent."""
+    approve_plan: bool = False
+    """Wait for a person to approve the plan before any file changes."""
+    major_upgrades: bool = False
+    """Let a change raise a dependency's major version."""
+    paths: Paths = Paths()
+    commands: Commands = Commands()
+    limits: Limits = Limits()

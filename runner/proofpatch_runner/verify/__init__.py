@@ -1,0 +1,1 @@
+"""The verdict: checks that the harness runs itself, and what they show."""
