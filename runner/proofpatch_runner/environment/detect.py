@@ -9,7 +9,10 @@ def detect_recipe(store: Store, commit: str, settings: Settings, default_image: 
     paths = store.entries(commit)
     python = any(path.endswith(".py") for path in paths)
     installable = "pyproject.toml" in paths or "setup.py" in paths
-    setup = (f"pip install {'-e . ' if installable else ''}pytest",) if python else ()
+    wanted = [*(["-e ."] if installable else []), *(["-r requirements.txt"] if "requirements.txt" in paths else [])]
+    if python and "pytest" in (settings.test or "pytest"):
+        wanted.append("pytest")
+    setup = (f"pip install {' '.join(wanted)}",) if wanted else ()
     return Recipe(
         image=settings.image or default_image or "python:3.13",
         directory=settings.directory or ".",
