@@ -17,6 +17,7 @@ class Resources(BaseModel, frozen=True):
     memory_mb: PositiveInt = 8192
     disk_mb: PositiveInt = 6144
     processes: PositiveInt = 2048
+    repository_mb: PositiveInt = 2048
 
 
 class Ceilings(Limits):
@@ -48,6 +49,10 @@ class Operator(BaseSettings):
 
     sandbox: str | None = None
     image: str | None = None
+    runtime: str | None = None
+    private_hosts: str = ""
+    cache_days: PositiveFloat = 7
+    cache_mb: PositiveInt = 20_480
     resources: Resources = Resources()
     max: Ceilings = Ceilings()
 

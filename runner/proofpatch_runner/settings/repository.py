@@ -84,6 +84,17 @@ class Commands(Section):
     """Never run."""
 
 
+class Service(Section):
+    """A server that runs beside the agent and the checks, at localhost."""
+
+    image: Text
+    port: Annotated[int, Field(ge=1, le=65535)]
+    """The port that it listens on. Commands wait until it does."""
+    env: dict[str, str] = {}
+    command: Text | None = None
+    """Replaces the command of the image."""
+
+
 class Settings(Section):
     """proofpatch's settings for one repository, read from its default branch."""
 
@@ -99,6 +110,8 @@ class Settings(Section):
     """Variables for every command. Not a place for secrets."""
     hosts: Texts = ()
     """Hosts that set-up, the agent and the checks may reach."""
+    services: dict[str, Service] | None = None
+    """Containers such as PostgreSQL or Redis, by name, that only the sandbox can reach."""
     instructions: str = ""
     """Standing instructions for the agent."""
     approve_plan: bool = False
