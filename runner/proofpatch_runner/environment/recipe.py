@@ -10,3 +10,5 @@ class Recipe(BaseModel, frozen=True):
     """Whether commands run with a virtual environment active."""
     setup: tuple[str, ...] = ()
     test: str | None = None
+    checks: tuple[str, ...] = ()
+    """Lint, type and format commands."""

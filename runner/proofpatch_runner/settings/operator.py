@@ -31,6 +31,7 @@ class Ceilings(Limits):
     files: PositiveInt = 2000
     lines: PositiveInt = 200_000
     command_seconds: PositiveFloat = 3600
+    pinning_seconds: PositiveFloat = 600
 
 
 class Operator(BaseSettings):

@@ -57,6 +57,8 @@ class Limits(Section):
     """Lines added and removed."""
     command_seconds: PositiveFloat = 900
     """Time for one command, such as a set-up step or the test suite."""
+    pinning_seconds: Annotated[float, Field(ge=0)] = 30
+    """Time for finding the parts of a verified change that no test pins. 0 turns it off."""
 
     def within(self, ceilings: "Limits") -> Self:
         return self.model_copy(update={name: min(value, getattr(ceilings, name)) for name, value in self})
@@ -106,6 +108,16 @@ class Settings(Section):
     """Commands that install the dependencies. Only these have a network."""
     test: Text | None = None
     """The command that runs the tests, as you would type it."""
+    junit: Texts = ()
+    """JUnit XML files that the test command writes, as shell patterns, if they are not in a usual place."""
+    checks: Texts | None = None
+    """Lint, type and format commands. Only findings that the change adds count."""
+    build: Text | None = None
+    """Runs before the tests and each other check, without a network."""
+    smoke: Text | None = None
+    """A quick command that must keep passing, such as starting the program."""
+    integration: Text | None = None
+    """A slower command that must keep passing."""
     env: dict[str, str] = {}
     """Variables for every command. Not a place for secrets."""
     hosts: Texts = ()
