@@ -1,0 +1,51 @@
+"""Parses code on the host, without running it."""
+
+from ast_grep_py import SgNode, SgRoot
+
+_SIZE_LIMIT = 5 * 2**20
+_LANGUAGES = {
+    "python": "py pyi",
+    "javascript": "js cjs mjs jsx",
+    "typescript": "ts cts mts",
+    "tsx": "tsx",
+    "go": "go",
+    "rust": "rs",
+    "java": "java",
+    "ruby": "rb",
+    "php": "php",
+}
+_BY_SUFFIX = {suffix: language for language, suffixes in _LANGUAGES.items() for suffix in suffixes.split()}
+
+Node = SgNode
+
+
+def parse(path: str, content: bytes) -> Node | None:
+    """None for a language that has no dependable grammar."""
+    language = _BY_SUFFIX.get(path.rpartition(".")[2])
+    if not language or len(content) > _SIZE_LIMIT:
+        return None
+    return SgRoot(content.decode("utf-8-sig", "replace"), language).root()
+
+
+def find(node: Node, *kinds: str) -> list[Node]:
+    return node.find_all(any=[{"kind": kind} for kind in kinds])
+
+
+def text_of(node: Node, field: str) -> str:
+    child = node.field(field)
+    return child.text() if child else ""
+
+
+def lines_of(node: Node) -> tuple[int, int]:
+    span = node.range()
+    return span.start.line + 1, span.end.line + 1
+
+
+def first_fault(root: Node) -> str | None:
+    """The parser marks what it could not read, and makes up an empty token for what it missed."""
+    for node in root.find_all(pattern="$$NODE", any=[{"kind": "ERROR"}, {"regex": "^$"}]):
+        if node.kind() == "ERROR":
+            return f"line {lines_of(node)[0]}: invalid syntax"
+        if node.parent() and not node.is_named():
+            return f"line {lines_of(node)[0]}: missing {node.kind()}"
+    return None
