@@ -54,7 +54,7 @@ def test_ignored_files_and_git_folders_stay_behind(changed):
         """,
     )
     assert scan.edits.keys() == {"keep.log", "tracked.log", "out/x"}
-    assert scan.left_out.keys() == {"a.log", "sub/out/x", "__pycache__/m.pyc", ".GIT/config"}
+    assert scan.left_out.keys() == {"a.log", "sub/out/x", ".GIT/config"}
 
 
 def test_checkout_moves_between_trees(repository, each_operator):

@@ -17,6 +17,7 @@ _NEEDED_TO_CONNECT = (
     "HTTP_PROXY",
     "NO_PROXY",
 )
+_NAMING_A_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 _ISOLATED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -37,17 +38,25 @@ def git(
     stdin: bytes = b"",
     stdout: IO[bytes] | None = None,
     env: Mapping[str, str] | None = None,
+    as_user: bool = False,
 ) -> bytes:
-    """Credentials belong in `env`: arguments show in process lists and in errors."""
+    """Credentials belong in `env`: arguments show in process lists and in errors.
+
+    `as_user` is for the user's own repository, where their configuration decides what is safe and how to log in.
+    """
     inherited = {name: value for name, value in os.environ.items() if name.upper() in _NEEDED_TO_CONNECT}
     done = subprocess.run(
         ["git", "-C", folder, *arguments],
         input=stdin,
         stdout=stdout or subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env={**inherited, **_ISOLATED, **(env or {})},
+        env=_of_user() if as_user else {**inherited, **_ISOLATED, **(env or {})},
     )
     if done.returncode:
         said = (done.stderr or done.stdout or b"").decode(errors="replace").strip()
-        raise GitError(f"git {arguments[0]} failed: {said}")
+        raise GitError(f"git failed: {said}")
     return done.stdout or b""
+
+
+def _of_user() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _NAMING_A_REPOSITORY}

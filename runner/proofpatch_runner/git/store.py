@@ -16,6 +16,7 @@ from proofpatch_runner.locking import locked
 # This outranks every .gitattributes, so a repository can neither drop files from an archive nor convert their bytes.
 BYTE_EXACT = "* -export-ignore -export-subst -text -ident -filter -working-tree-encoding !diff\n"
 _CONFIG = "[gc]\nauto = 0\n[maintenance]\nauto = false\n[tar]\numask = 022\n[core]\nquotePath = false\n"
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _NO_OBJECT = "0" * 40
 _AUTHOR = ("proofpatch", "proofpatch@users.noreply.github.com")
 
@@ -39,14 +40,19 @@ class Store:
     ) -> bytes:
         return git(self.path, *arguments, stdin=stdin, stdout=stdout, env=env)
 
-    def fetch(self, source: str, *commits: str, env: Mapping[str, str] | None = None) -> None:
+    def fetch(self, source: str, *commits: str, env: Mapping[str, str] | None = None, as_user: bool = False) -> None:
         """Bring in the commits that are not here yet, with their history and the tags on it."""
         with locked(self.path):
-            if pins := [f"+{commit}:refs/pins/{commit}" for commit in commits if not self.has(commit)]:
-                self.git("fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--", source, *pins, env=env)
+            if pins := [f"+{commit}:refs/pins/{commit}" for commit in self.missing(commits)]:
+                options = ("--quiet", "--update-shallow", "--no-write-fetch-head")
+                git(self.path, "--git-dir=.", "fetch", *options, "--", source, *pins, env=env, as_user=as_user)
 
     def has(self, oid: str) -> bool:
-        return not self.git("cat-file", "--batch-check", stdin=f"{oid}\n".encode()).endswith(b"missing\n")
+        return not self.missing([oid])
+
+    def missing(self, oids: Iterable[str]) -> list[str]:
+        rows = self.git("cat-file", "--batch-check", stdin="\n".join(set(oids)).encode()).decode().splitlines()
+        return [row.split()[0] for row in rows if row.endswith(" missing")]
 
     def tree_of(self, revision: str) -> str:
         return self._line("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
@@ -84,6 +90,15 @@ class Store:
             changes.append(Change(path, _entry(old_mode, old_oid), _entry(new_mode, new_oid)))
         return changes
 
+    def versions(self, changes: Sequence[Change]) -> dict[str, tuple[bytes, bytes]]:
+        """Each file before and after. One that is absent is empty."""
+        blobs = self.blobs(entry.oid for _, old, new in changes for entry in (old, new) if entry and entry.is_blob)
+
+        def content(entry: Entry | None) -> bytes:
+            return blobs.get(entry.oid, b"") if entry else b""
+
+        return {path: (content(old), content(new)) for path, old, new in changes}
+
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "--no-renames", *options, old, new)
 
@@ -106,10 +121,11 @@ class Store:
             return self._line("write-tree", env=env)
 
     def commit(
-        self, tree: str, parents: Sequence[str], message: str, at: float, author: tuple[str, str] = _AUTHOR
+        self, tree: str, parents: Sequence[str], message: str, at: float, author: tuple[str, str] | None = None
     ) -> str:
         """The same arguments give the same id, so a repeated publish pushes nothing new."""
-        identity = {"NAME": author[0], "EMAIL": author[1], "DATE": f"@{int(at)} +0000"}
+        name, email = author or _AUTHOR
+        identity = {"NAME": name, "EMAIL": email, "DATE": f"@{int(at)} +0000"}
         env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
         links = [word for parent in parents for word in ("-p", parent)]
         return self._line("commit-tree", tree, *links, stdin=message.encode(), env=env)

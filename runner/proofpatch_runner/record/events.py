@@ -2,18 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, TypeAdapter
 
 from proofpatch_runner.environment.recipe import Recipe
 from proofpatch_runner.git.objects import Entry
 from proofpatch_runner.record.request import Request
 from proofpatch_runner.sandbox.output import Completed
-from proofpatch_runner.settings.repository import Settings
+from proofpatch_runner.settings.repository import Settings, inside_repository
 from proofpatch_runner.verify.evidence import Baseline, Evidence
 
 FORMAT = 1
 
 Ending = Literal["verified", "unproven", "failed", "blocked", "answered", "stopped"]
+Decision = Literal["allowed", "approved", "denied", "rejected"]
 Kind = Literal["fix", "feature", "refactor", "docs", "data", "answer"]
 
 
@@ -48,6 +49,21 @@ class Step(BaseModel, frozen=True):
     check: str | None = None
     """A command that must exit 0 before the step counts as done."""
     done: bool = False
+
+
+class Output(BaseModel, frozen=True):
+    """A table that a script makes, and what must hold for it."""
+
+    path: Annotated[str, AfterValidator(inside_repository)]
+    columns: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    rows: int | None = None
+    max_null_ratio: dict[str, float] = {}
+
+
+class DataJob(BaseModel, frozen=True):
+    command: str
+    outputs: tuple[Output, ...] = Field(min_length=1, max_length=20)
 
 
 class Record(BaseModel, frozen=True):
@@ -100,7 +116,7 @@ class Replied(Record, frozen=True):
     message: JsonValue
     """The reply as the provider wants it back, signed thinking included."""
     within: str | None = None
-    """The id of the `explore` call whose side conversation this belongs to."""
+    """Names the side conversation that this belongs to, such as that of an `explore` call."""
 
 
 class Observed(Record, frozen=True):
@@ -110,7 +126,7 @@ class Observed(Record, frozen=True):
     call_id: str
     text: str
     outcome: Literal["ok", "error", "invalid", "denied"] = "ok"
-    decision: Literal["allowed", "approved", "denied", "rejected"] = "allowed"
+    decision: Decision = "allowed"
     within: str | None = None
 
 
@@ -129,6 +145,8 @@ class Edited(Record, frozen=True):
     type: Literal["edited"] = "edited"
     edits: dict[str, Entry | None]
     left_out: dict[str, str] = {}
+    refused: dict[str, str] = {}
+    """Changes that policy undid, each with the reason."""
 
 
 class Checkpointed(Record, frozen=True):
@@ -156,6 +174,7 @@ class Asked(Record, frozen=True):
     type: Literal["asked"] = "asked"
     topic: Literal["question", "plan", "command", "diff"]
     text: str
+    why: str = ""
     subject: str
     """Exactly what an approval covers: a call's id, or a tree's."""
 
@@ -190,6 +209,8 @@ class Reminded(Record, frozen=True):
 
     type: Literal["reminded"] = "reminded"
     text: str
+    repair: bool = False
+    """It hands back a change that was not verified."""
 
 
 class Finished(Record, frozen=True):
@@ -201,22 +222,28 @@ class Finished(Record, frozen=True):
     kind: Kind = "fix"
     intents: dict[str, str] = {}
     risks: tuple[str, ...] = ()
+    replies: dict[str, str] = {}
+    """Answers to review comments, by their numbers."""
+    data: DataJob | None = None
 
 
 class Verified(Record, frozen=True):
     type: Literal["verified"] = "verified"
     evidence: Evidence
+    edits: dict[str, Entry | None] = {}
+    """What makes the verified tree from the commit that the run started from."""
     left_out: dict[str, str] = {}
     """Scratch files that are not in the tree, each with the reason."""
-    withheld: dict[str, str] = {}
-    """Changes that policy keeps out of the tree, each with the reason."""
-    artifacts: tuple[str, ...] = ()
+    artifacts: dict[str, str] = {}
+    """What the rerun of a data job made: each path, and its key in storage."""
 
 
 class Ended(Record, frozen=True):
     type: Literal["ended"] = "ended"
     state: Ending
     reason: str = ""
+    withdrawn: bool = False
+    """There is no change to publish, whatever was verified earlier."""
 
 
 class Noted(Record, frozen=True):

@@ -54,10 +54,17 @@ class Lease:
             self.renew(connection)
             return bool(connection.execute(self._while_ours.where(runs.c.posted == heard), rested).rowcount)
 
+    def postpone(self, seconds: float) -> None:
+        """Release the run so that nobody takes it for a while. This take-up does not count as an attempt."""
+        self._let_go(lease_until=time.time() + seconds, attempts=self.attempts - 1)
+
     def release(self) -> None:
+        self._let_go(lease_until=0)
+
+    def _let_go(self, **columns: object) -> None:
         self._released.set()
         with contextlib.suppress(sql.exc.OperationalError), self._engine.begin() as connection:  # it expires anyway
-            connection.execute(self._while_ours, {"lease_owner": None, "lease_until": 0})
+            connection.execute(self._while_ours, {"lease_owner": None, **columns})
 
     def _keep_alive(self) -> None:
         while not self._released.wait(self._seconds / 4):
@@ -75,7 +82,9 @@ def _machine() -> str:
     return f"{socket.gethostname()}/{namespace.stat().st_ino if namespace.exists() else 0}"
 
 
-def _has_died(owner: str) -> bool:
+def _has_died(owner: str | None) -> bool:
+    if not owner:
+        return False
     machine, pid, _ = owner.split()
     if machine != _machine():
         return False

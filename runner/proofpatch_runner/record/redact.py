@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
+
+from proofpatch_runner.git.store import Store
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -13,33 +14,45 @@ MARKER = "[redacted by proofpatch]"
 _SHORTEST = 8
 _SENSITIVE_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
-_ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?([\w.:/-]+\s*=\s*["']?)([^\s"']+)""", re.MULTILINE)
-_SECRET_FILE = re.compile(r"(^|/)(\.env(\.(?!example|sample|template|dist)[\w.-]+)?|\.npmrc|\.pypirc)$")
-_SHAPES = (
-    re.compile(r"ghs_[\w.-]{36,}"),
-    re.compile(r"(?<=PRIVATE KEY-----\n)(?:[A-Za-z0-9+/=]{16,}\n?)+(?:[A-Za-z0-9+/=]+$)?", re.MULTILINE),
-)
+_ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?([\w.:/-]+[ \t]*=[ \t]*["']?)([^\s"'=][^\s"']*)""", re.MULTILINE)
+_SECRET_FILE = re.compile(r"\.env(\.(?!example|sample|template|dist).+)?|\.npmrc|\.pypirc|id_[a-z0-9]+|.+\.(pem|key)")
+_MOST_FILES = 50
+_KEY_BODY = re.compile(r"PRIVATE KEY-----\r?\n((?:[A-Za-z0-9+/=]+\r?\n)*[A-Za-z0-9+/=]+)")
+_SHAPES = (re.compile(r"ghs_[\w.-]{36,}"), _KEY_BODY)
 
 
 class Redactor:
-    def __init__(self) -> None:
-        self._known: dict[str, str] = {}
+    def __init__(self, parent: "Redactor | None" = None) -> None:
+        """It knows what its parent knows, and keeps what it learns to itself."""
+        self._parent = parent
+        self._own: dict[str, str] = {}
         for name, value in os.environ.items():
             if _SENSITIVE_NAME.search(name) and not name.endswith(("_FILE", "_PATH")):
                 self.learn(value)
             self.learn(*_URL_PASSWORD.findall(value))
 
     def learn(self, *secrets: str) -> None:
-        self._known = self._known | dict.fromkeys(filter(_is_distinctive, secrets), MARKER)
+        self._own = self._own | dict.fromkeys(filter(_is_distinctive, secrets), MARKER)
 
-    def learn_file(self, text: str) -> None:
-        """Mask the values of a file such as `.env`, whichever tool shows them."""
+    def learn_repository(self, store: Store, commit: str) -> None:
+        """Mask what is in files such as `.env` and keys, whichever tool shows it and in whatever part."""
+        paths = [path for path in store.entries(commit) if _SECRET_FILE.fullmatch(path.rpartition("/")[2])]
+        for content in store.files(commit, paths[:_MOST_FILES]).values():
+            self._learn_file(content.decode(errors="replace").replace("\r", ""))
+
+    def _learn_file(self, text: str) -> None:
+        for body in _KEY_BODY.findall(text):
+            self.learn(*body.split())
         for assignment, value in _ASSIGNMENT.findall(text):
             if _SENSITIVE_NAME.search(assignment.partition("=")[0].strip()):
                 self.learn(value)
             if len(value) >= _SHORTEST:
-                self._known = {assignment + value: assignment + MARKER} | self._known
+                self._own = self._own | {assignment + value: assignment + MARKER}
             self.learn(*_URL_PASSWORD.findall(value))
+
+    @property
+    def _known(self) -> dict[str, str]:
+        return self._parent._known | self._own if self._parent else self._own
 
     def find(self, text: str) -> set[str]:
         if len(text) < _SHORTEST:
@@ -54,10 +67,6 @@ class Redactor:
         for secret in sorted(self.find(text), key=len, reverse=True):
             text = text.replace(secret, self._known.get(secret, MARKER) + "\n" * secret.count("\n"))
         return text
-
-
-def secret_files(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if ("env" in path or "rc" in path) and _SECRET_FILE.search(path)]
 
 
 def _is_distinctive(secret: str) -> bool:

@@ -80,14 +80,19 @@ class Runs:
                 raise AlreadyActive(subject) from None
         return state
 
-    def post(self, run_id: str, message: Message) -> bool:
-        """Leave a message for the run's next step, and make the run due. False if it is over."""
+    def post(self, run_id: str, message: Message, along: sql.Executable | None = None) -> bool:
+        """Leave a message for the run's next step, and make the run due. False if it is over.
+
+        `along` is executed in the same transaction, so that a sender can note that it has sent.
+        """
         claim = runs.update().where(runs.c.id == run_id, runs.c.active).values(posted=runs.c.posted + 1, due=True)
         with self.engine.begin() as connection:
             if (posted := connection.scalar(claim.returning(runs.c.posted))) is None:
                 return False
             body = encode(message, self.redactor)
             connection.execute(inbox.insert(), {"run_id": run_id, "position": posted - 1, "body": body})
+            if along is not None:
+                connection.execute(along)
         return True
 
     @contextmanager
@@ -95,7 +100,7 @@ class Runs:
         """Raises LeaseLost if the run is not due or another process has it. It stays due until it is settled."""
         lease = Lease(self.engine, run_id, lease_seconds)
         try:
-            yield Journal(self.engine, lease, self.read(run_id), self.redactor)
+            yield Journal(self.engine, lease, self.read(run_id), Redactor(self.redactor))
         finally:
             lease.release()
 

@@ -21,6 +21,15 @@ _LONGEST_STEP_SECONDS = 3600
 class Checkpoint:
     label: str
     edits: Edits
+    passed: bool = False
+    """A check passed on these files."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    account: e.Finished | None
+    verified: e.Verified
+    edits: Edits
 
 
 @dataclass
@@ -40,6 +49,10 @@ class RunState:
     pending: list[e.Call] = field(default_factory=list)
     """Calls of the last reply that have no result yet."""
     instructions: list[str] = field(default_factory=list)
+    submitted: e.Finished | None = None
+    """A `finish` that has led neither to an ending nor back to the model yet."""
+    attempts: list[Attempt] = field(default_factory=list)
+    """Since a person last changed the task."""
     waiting: e.Asked | None = None
     decisions: dict[str, e.Decided] = field(default_factory=dict)
     halted: e.Halted | None = None
@@ -71,7 +84,13 @@ class RunState:
     @property
     def evidence(self) -> Evidence | None:
         verified = self.latest(e.Verified)
-        return verified.evidence if verified else None
+        return verified.evidence if verified and not (self.ended and self.ended.withdrawn) else None
+
+    @property
+    def call_subject(self) -> str:
+        """Names the next pending call. Providers' own ids can repeat."""
+        replies = [turn for turn in self.conversation if isinstance(turn, e.Replied)]
+        return f"{replies[-1].at}/{len(self.pending)}"
 
     @property
     def verdict(self) -> Verdict | None:
@@ -92,6 +111,12 @@ class RunState:
             return "queued"
         return "executing" if self.edits or self.latest(e.Planned) or self.request.mode == "verify" else "planning"
 
+    def side_conversation(self, name: str) -> tuple[list[e.Replied | e.Observed], list[e.Replied], list[e.Call]]:
+        """Its turns, the replies among them, and the calls that have no result yet."""
+        turns = [turn for turn in self.events if isinstance(turn, e.Replied | e.Observed) and turn.within == name]
+        replies = [turn for turn in turns if isinstance(turn, e.Replied)]
+        return turns, replies, [call for reply in replies for call in reply.calls][len(turns) - len(replies) :]
+
     def apply(self, event: e.Event) -> None:
         if self.latest(e.Configured) and not (self.waiting or self.ended):
             self.seconds += min(event.at - self.events[-1].at, _LONGEST_STEP_SECONDS)
@@ -104,10 +129,16 @@ class RunState:
                 self._track_files(event)
             case e.Decided() | e.Instructed() | e.Halted():
                 self._hear(event)
+            case e.Finished():
+                self.submitted = event
+            case e.Verified():
+                self.attempts.append(Attempt(self.submitted, event, dict(self.edits)))
+                if event.evidence.verdict in ("verified", "unproven"):
+                    self.checkpoints.append(Checkpoint(event.evidence.verdict, dict(self.edits), passed=True))
             case e.Asked():
                 self.waiting = event
             case e.Ended():
-                self.ended, self.waiting = event, None
+                self.ended, self.waiting, self.submitted = event, None, None
             case e.Noted():
                 self.notes[event.key] = event.value
 
@@ -126,6 +157,7 @@ class RunState:
                 del self.pending[0]
             case e.Reminded():
                 self.conversation.append(event)
+                self.submitted = None
 
     def _track_files(self, event: e.Edited | e.Checkpointed | e.RolledBack) -> None:
         match event:
@@ -134,7 +166,7 @@ class RunState:
                 self.left_out = {path: why for path, why in self.left_out.items() if path not in event.edits}
                 self.left_out |= event.left_out
             case e.Checkpointed():
-                self.checkpoints.append(Checkpoint(event.label, dict(self.edits)))
+                self.checkpoints.append(Checkpoint(event.label, dict(self.edits), passed=True))
             case e.RolledBack():
                 self.heard += event.by is not None
                 if 0 <= event.checkpoint < len(self.checkpoints):
@@ -142,8 +174,7 @@ class RunState:
                     self.edits = dict(self.checkpoints[event.checkpoint].edits)
                     if event.by is not None:
                         text = f"{event.by} rolled the files back to checkpoint {event.checkpoint}."
-                        self.conversation.append(e.Reminded(text=text))
-                        self.ended = None
+                        self._redirect(e.Reminded(text=text))
 
     def _hear(self, event: e.Decided | e.Instructed | e.Halted) -> None:
         self.heard += 1
@@ -160,7 +191,12 @@ class RunState:
                 self.decisions[decision.subject], self.waiting = decision, None
             case e.Instructed():
                 self.instructions.append(event.text)
-                self.conversation.append(event)
-                self.ended = self.halted = None
+                self._redirect(event)
             case e.Halted():
                 self.halted, self.waiting = event, None
+
+    def _redirect(self, word: e.Instructed | e.Reminded) -> None:
+        """A person has changed the task, so what was about to be delivered no longer is."""
+        self.conversation.append(word)
+        self.attempts = []
+        self.ended = self.halted = self.submitted = self.waiting = None

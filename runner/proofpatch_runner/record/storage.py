@@ -22,11 +22,11 @@ class Storage:
     def get(self, key: str) -> bytes:
         return bytes(self._objects.get(self._prefix + key).bytes())
 
-    def keys(self) -> Iterable[str]:
+    def list(self) -> Iterable[str]:
         return [found["path"].removeprefix(self._prefix) for found in self._objects.list(self._prefix).collect()]
 
     def clear(self) -> None:
-        self._objects.delete([self._prefix + key for key in self.keys()])
+        self._objects.delete([self._prefix + key for key in self.list()])
 
     @cached_property
     def _objects(self) -> ObjectStore:

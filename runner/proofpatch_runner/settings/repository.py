@@ -15,10 +15,10 @@ from pydantic import (
 )
 
 
-def _inside_repository(folder: str) -> str:
+def inside_repository(folder: str) -> str:
     parts = [part for part in folder.split("/") if part not in ("", ".")]
     if folder.startswith("/") or ".." in parts:
-        raise ValueError("it must be a folder inside the repository")
+        raise ValueError("it must be inside the repository")
     return "/".join(parts) or "."
 
 
@@ -102,7 +102,7 @@ class Settings(Section):
 
     image: Text | None = None
     """The container image for set-up, the agent and the checks."""
-    directory: Annotated[str, AfterValidator(_inside_repository)] | None = None
+    directory: Annotated[str, AfterValidator(inside_repository)] | None = None
     """The project's folder, where set-up and checks run."""
     setup: Texts | None = None
     """Commands that install the dependencies. Only these have a network."""

@@ -14,7 +14,7 @@ from proofpatch_runner.git.objects import EXECUTABLE, FILE, SYMLINK, Edits, Entr
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.sandbox.backend import REPO
 from proofpatch_runner.sandbox.session import Sandbox
-from proofpatch_runner.workspace.ignore import IgnoreRules
+from proofpatch_runner.workspace.ignore import IgnoreRules, is_cache
 
 FILE_LIMIT = 50 * 2**20
 SCAN_LIMIT = 200 * 2**20
@@ -61,14 +61,19 @@ class Workspace:
         """Make the files those of the commit with these edits."""
         original = self._store.entries(self._commit) if self.edits else {}
         wanted = {path: original.get(path) for path in self.edits} | dict(edits)
-        if differing := {path: entry for path, entry in wanted.items() if self.edits.get(path, ...) != entry}:
-            present = {path: entry for path, entry in differing.items() if entry}
-            contents = self._store.blobs(entry.oid for entry in present.values() if entry.is_blob)
-            self.sandbox.script(f"cd {REPO} && xargs -0 rm -rf --", _joined(differing))
-            if emptied := {path.rpartition("/")[0] for path in differing.keys() - present.keys()} - {""}:
-                self.sandbox.script(f"cd {REPO} && xargs -0 rmdir -p --; true", _joined(emptied))
-            self.sandbox.unpack(export.pack(present, contents))
+        self.place({path: entry for path, entry in wanted.items() if self.edits.get(path, ...) != entry})
         self.edits = dict(edits)
+
+    def place(self, edits: Edits) -> None:
+        """Write and delete files as a command would: the next scan finds them."""
+        if not edits:
+            return
+        present = {path: entry for path, entry in edits.items() if entry}
+        contents = self._store.blobs(entry.oid for entry in present.values() if entry.is_blob)
+        self.sandbox.script(f"cd {REPO} && xargs -0 rm -rf --", _joined(edits))
+        if emptied := {path.rpartition("/")[0] for path in edits.keys() - present.keys()} - {""}:
+            self.sandbox.script(f"cd {REPO} && xargs -0 rmdir -p --; true", _joined(emptied))
+        self.sandbox.unpack(export.pack(present, contents))
 
     def watch(self) -> None:
         """Take the files as they are now as the starting point of the next scan."""
@@ -106,7 +111,8 @@ class Workspace:
         wanted, left_out, room = [], {}, SCAN_LIMIT
         for path in sorted(sizes, key=lambda path: (not self.entry(path), sizes[path])):
             if rules and not self.entry(path) and rules.ignores(path):
-                left_out[_shown(path)] = "ignored by git"
+                if not is_cache(path):
+                    left_out[_shown(path)] = "ignored by git"
             elif _UNPUBLISHABLE.search(path):
                 left_out[_shown(path)] = "its name is not safe in a repository"
             elif sizes[path] > min(FILE_LIMIT, room):

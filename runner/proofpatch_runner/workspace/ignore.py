@@ -1,6 +1,7 @@
 """Which new files git would ignore, judged on the host from the .gitignore files alone."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
@@ -27,6 +28,11 @@ class IgnoreRules:
                 if ignored is not None:
                     return ignored
         return False
+
+
+def is_cache(path: str) -> bool:
+    """Not worth telling anyone about."""
+    return any(fnmatchcase(part, pattern) for part in path.split("/") for pattern in CACHES)
 
 
 def _is_valid(line: str) -> bool:

@@ -1,0 +1,3 @@
+from proofpatch_bot.cli import main
+
+main()

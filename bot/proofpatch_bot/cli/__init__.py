@@ -1,0 +1,41 @@
+"""The `proofpatch` command. A command's module is imported only when it is run."""
+
+import json
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+from proofpatch_runner.errors import Blocked
+
+COMMANDS = {
+    "fix": "working:fix",
+    "explain": "working:explain",
+    "review": "working:review",
+    "verify": "verifying:verify",
+    "resume": "continuing:resume",
+    "rollback": "continuing:rollback",
+}
+
+
+def main() -> None:
+    asked = sys.argv[1] if len(sys.argv) > 1 else ""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(_overview)
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        app.command(name)(resolve_name(f"{__name__}.{COMMANDS[name]}"))
+    try:
+        app(prog_name="proofpatch")
+    except Blocked as error:
+        if "--json" in sys.argv:
+            print(json.dumps({"run_id": None, "state": "blocked", "verdict": "blocked", "reason": str(error)}))
+        print(error, file=sys.stderr)
+        sys.exit(2)
+
+
+def _overview(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Turn an issue into a change that carries its own evidence."""
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("proofpatch"))

@@ -1,0 +1,1 @@
+"""The agent: a loop, its tools, and the limits that end it."""

@@ -1,0 +1,68 @@
+"""Shell commands."""
+
+from dataclasses import replace
+
+from proofpatch_runner.agent.desk import Desk
+from proofpatch_runner.agent.tools.calling import Result, Tool
+from proofpatch_runner.policy.commands import rule_on, runs_tests
+from proofpatch_runner.record import events as e
+from proofpatch_runner.sandbox.output import Completed
+from proofpatch_runner.verify.logs import telling_lines
+
+LOG_PREFIX = "log:"
+_DEFAULT_SECONDS = 120
+_OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 3000, 1500
+
+
+class Run(Tool):
+    """Run bash in the repository's root. Each call is a new shell, and background jobs end with it.
+    Long logs are condensed for you. Not for editing files."""
+
+    changes_files = True
+
+    command: str
+    timeout: float | None = None
+    """seconds"""
+
+    def use(self, desk: Desk, subject: str) -> Result | e.Asked:
+        ruling = rule_on(self.command, desk.settings.commands)
+        if ruling.action == "deny":
+            return Result(f"Not run: {ruling.reason}. Find another way, or say in `finish` what is needed.", "denied")
+        if ruling.action == "ask":
+            if not (decided := desk.state.decisions.get(subject)):
+                return e.Asked(topic="command", text=self.command, why=ruling.reason, subject=subject)
+            if not decided.approved:
+                return Result(f"Not run: {decided.by} did not approve it. {decided.text}", "denied")
+        is_check = runs_tests(self.command, desk.project.recipe.test)
+        return execute(desk, self.command, self.timeout, is_check, ruling.installs)
+
+
+def execute(desk: Desk, command: str, timeout: float | None, is_check: bool, installs: bool = False) -> Result:
+    """Run a command that policy has allowed. A check that passes makes a checkpoint."""
+    longest = desk.settings.limits.command_seconds
+    wanted = timeout if timeout and timeout > 0 else longest if is_check or installs else _DEFAULT_SECONDS
+    done = desk.workspace.sandbox.run(command, max(min(wanted, longest, desk.seconds_left), 1))
+    output = desk.journal.redactor.redact(done.output)
+    shown = telling_lines(output, _TEST_LOG_CHARACTERS if is_check else _OUTPUT_CHARACTERS)
+    traced = telling_lines(shown, _TRACE_CHARACTERS)
+    log = desk.storage.put(output.encode()) if traced != output else None
+    records: list[e.Event] = [e.Ran(completed=replace(done, output=traced), log=log)]
+    notes = [_ending(done), log and shown != output and f"condensed; `read` {LOG_PREFIX}{log[:8]} for all of it"]
+    # After a pipe or a semicolon, the exit code is no longer the check's.
+    is_conclusive = is_check and not done.exit_code and not set(command) & set("|;")
+    if is_conclusive and desk.state.edits != desk.state.checkpoints[-1].edits:
+        records.append(e.Checkpointed(label=f"passed: {command[:100]}"))
+        notes.append(f"checkpoint {len(desk.state.checkpoints)}")
+    remarks = "; ".join(note for note in notes if note)
+    text = "\n".join(part for part in (shown.rstrip(), remarks and f"[{remarks}]") if part)
+    return Result(text or "[no output]", records=records)
+
+
+def _ending(done: Completed) -> str | None:
+    if done.timed_out:
+        return f"stopped after {done.seconds:.0f} s; run less, or pass a larger timeout"
+    if done.flooded:
+        return "stopped for printing too much"
+    if done.out_of_memory:
+        return "killed, probably out of memory"
+    return f"exit code {done.exit_code}" if done.exit_code else None

@@ -1,0 +1,144 @@
+"""Finding files, text and definitions."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from shlex import quote
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from proofpatch_runner.agent.desk import Desk
+from proofpatch_runner.agent.outline import Definition, definitions, outline
+from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
+from proofpatch_runner.agent.tools.reading import PARSE_LIMIT, missing, numbered
+from proofpatch_runner.sandbox.backend import REPO
+
+_HITS, _HIT_CHARACTERS, _NAMES = 200, 240, 300
+_GREP_BYTES = 4 * 2**20
+_PARSED_FILES, _SHOWN_DEFINITIONS, _SHOWN_LINES, _REFERENCES = 40, 3, 150, 30
+
+
+class Hit(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+class Search(Tool):
+    """Find lines by regex or plain text; with no pattern, list files. Not for a definition: use symbols."""
+
+    pattern: str = ""
+    path: SandboxPath = "."
+    glob: str | None = None
+    """such as *.py"""
+
+    def use(self, desk: Desk, subject: str) -> Result:
+        try:
+            paths = _files(desk, self.path, self.glob)
+        except ValueError as error:
+            return Result(f"The glob is not valid: {error}", "invalid")
+        if not paths:
+            return Result("No such files. Leave out path or glob to widen the search.", "error")
+        if not self.pattern:
+            rest = f"\n[and {len(paths) - _NAMES} more; narrow path or glob]" if len(paths) > _NAMES else ""
+            return Result("\n".join(paths[:_NAMES]) + rest)
+        hits = _grep(desk, paths, "-P", self.pattern) or _grep(desk, paths, "-F", self.pattern)
+        if hits:
+            return Result(_listed(hits, _HITS))
+        named = [path for path in paths if self.pattern.lower() in path.lower()][:20]
+        return Result("\n".join(["No line matches. These file names do:", *named]) if named else "No matches.")
+
+
+class Symbols(Tool):
+    """Show a function's or class's source and its uses; with only a path, outline that file. Not for other text."""
+
+    name: str = ""
+    path: SandboxPath = "."
+
+    def use(self, desk: Desk, subject: str) -> Result:
+        if not self.name:
+            if (text := _source(desk, self.path)) is None:
+                return missing(desk, self.path)
+            found = definitions(self.path, text)
+            return Result(outline(found, 12_000) if found else "No definitions are known in it. Use `read`.")
+        *owners, name = self.name.split(".")
+        hits = _grep(desk, _files(desk, self.path, None), "-wF", name)
+        if not hits:
+            return Result(f"{name} appears nowhere. Try `search` with a part of it.")
+        found = _defined(desk, hits, name)
+        found = [place for place in found if owners and owners[-1] in place.owners] or found
+        sections = [place.shown(whole=rank < _SHOWN_DEFINITIONS) for rank, place in enumerate(found[:_REFERENCES])]
+        defining = {(place.path, place.definition.first) for place in found}
+        uses = _listed([hit for hit in hits if hit[:2] not in defining], _REFERENCES)
+        return Result("\n".join([*(sections or ["No definition found."]), "Uses:", uses or "none"]))
+
+
+class Place(NamedTuple):
+    path: str
+    source: str
+    definition: Definition
+    owners: list[str]
+
+    def shown(self, whole: bool) -> str:
+        first, last = self.definition.first, self.definition.last
+        heading = f"{self.path}:{first}-{last} {'.'.join([*self.owners, self.definition.name])}"
+        length = last - first + 1
+        source = numbered(self.source, first, min(length, _SHOWN_LINES), quiet=length <= _SHOWN_LINES)
+        return f"{heading}\n{source}" if whole else heading
+
+
+def _defined(desk: Desk, hits: Sequence[Hit], name: str) -> list[Place]:
+    likely_first = sorted(
+        hits, key=lambda hit: not hit.text.startswith(("def ", "class ", "func", "export ", "async "))
+    )
+    places = []
+    for path in list(dict.fromkeys(hit.path for hit in likely_first))[:_PARSED_FILES]:
+        found = definitions(path, source := _source(desk, path) or "")
+        for one in found:
+            if one.name.rpartition(".")[2] == name:
+                owners = [d.name for d in found if d.depth < one.depth and d.first <= one.first <= d.last]
+                places.append(Place(path, source, one, owners))
+    return places
+
+
+def _files(desk: Desk, folder: str, glob: str | None) -> list[str]:
+    """The repository's own files; or, for a place such as a dependency's folder, whatever is there."""
+    paths = [path for path in desk.workspace.paths() if folder in (".", REPO, path) or path.startswith(f"{folder}/")]
+    if not paths:
+        start = quote(folder if folder.startswith("/") else f"./{folder}")
+        found = desk.workspace.sandbox.script(
+            f"cd {REPO}; find {start} -xdev -type f -print0 2>/dev/null | head -zn 50000"
+        )
+        paths = [path.removeprefix("./") for path in os.fsdecode(found).split("\0")[:-1]]
+    return list(GitIgnoreSpec.from_lines([glob]).match_files(paths)) if glob else paths
+
+
+def _grep(desk: Desk, paths: Sequence[str], syntax: str, pattern: str) -> list[Hit]:
+    grep = f"timeout 60 xargs -0r grep -sIHnZ {syntax} -e {quote(pattern)} -- 2>/dev/null"
+    script = f"cd {REPO}; {grep} | cut -b -{16 * _HIT_CHARACTERS} | head -c {_GREP_BYTES}"
+    output = desk.workspace.sandbox.script(script, os.fsencode("\0".join(paths)))
+    hits = []
+    for row in desk.text(output).split("\n")[:-1]:
+        path, _, rest = row.partition("\0")
+        number, _, text = rest.partition(":")
+        if number.isdecimal():
+            hits.append(Hit(path, int(number), text.strip()[:_HIT_CHARACTERS]))
+    return hits
+
+
+def _listed(hits: Sequence[Hit], most: int) -> str:
+    lines, path = [], None
+    for hit in hits[:most]:
+        if hit.path != path:
+            lines.append(path := hit.path)
+        lines.append(f"{hit.line}: {hit.text}")
+    if rest := Counter(hit.path for hit in hits[most:]):
+        where = ", ".join(f"{path} ({count})" for path, count in rest.most_common(15))
+        lines.append(f"[{rest.total()} more; `search` by path to see them: {where}]")
+    return "\n".join(lines)
+
+
+def _source(desk: Desk, path: str) -> str | None:
+    content = desk.workspace.sandbox.read(path, PARSE_LIMIT)
+    return None if content is None else desk.text(content)

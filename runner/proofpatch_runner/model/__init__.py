@@ -1,0 +1,1 @@
+"""Talking to a model. This package alone knows pydantic-ai."""
