@@ -3,6 +3,9 @@ INSTALLED := .venv/.installed
 
 .PHONY: demo test lint lock tools
 
+demo: $(INSTALLED) tools
+	@$(BIN)/python -m tests.support.demo
+
 test: $(INSTALLED) tools
 	scripts/install-tools go
 	$(BIN)/pytest --numprocesses=auto --dist=worksteal -q

@@ -15,6 +15,11 @@ COMMANDS = {
     "verify": "verifying:verify",
     "resume": "continuing:resume",
     "rollback": "continuing:rollback",
+    "init": "onboarding:init",
+    "setup-app": "onboarding:setup_app",
+    "serve": "service:serve",
+    "worker": "service:worker",
+    "action": "action:action",
 }
 
 

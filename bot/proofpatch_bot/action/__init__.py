@@ -1,0 +1,1 @@
+"""The door for GitHub Actions: no server, and refs/proofpatch/ as the memory between jobs."""

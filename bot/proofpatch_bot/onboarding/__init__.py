@@ -1,0 +1,1 @@
+"""Getting started: the files for a repository, and the App for a service."""

@@ -1,0 +1,1 @@
+"""The long-running door: a webhook receiver and Celery workers."""

@@ -1,0 +1,1 @@
+"""What an event asks for. Nothing here does any I/O."""

@@ -1,0 +1,2 @@
+setup: []
+test: python -m unittest
