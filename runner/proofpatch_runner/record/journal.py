@@ -14,8 +14,7 @@ from proofpatch_runner.record.redact import Redactor
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.tables import inbox, records
 
-# Providers check these byte for byte, and nobody can read them.
-_OPAQUE = {"signature", "id", "call_id", "tool_call_id", "subject", "type"}
+_OPAQUE = "signature"  # a provider's ciphertext, which it wants back byte for byte
 _UNHEARD = (
     sql.select(inbox.c.body)
     .where(inbox.c.run_id == sql.bindparam("run_id"), inbox.c.position >= sql.bindparam("heard"))
@@ -68,7 +67,7 @@ def encode(event: Event, redactor: Redactor) -> str:
             case list() | tuple():
                 return [clean(item) for item in value]
             case dict():
-                return {key: item if key in _OPAQUE else clean(item) for key, item in value.items()}
+                return {key: item if key == _OPAQUE else clean(item) for key, item in value.items()}
         return value
 
     return json.dumps(clean(event.model_dump()) | {"at": time.time()}, separators=(",", ":"))

@@ -1,5 +1,6 @@
 """All the runs of an installation: making them, finding them, writing to them and taking them up."""
 
+import json
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -124,7 +125,6 @@ class Runs:
 
 
 def decode(lines: Sequence[str]) -> list[Event]:
-    first = EVENTS.validate_json(lines[0])
-    if not isinstance(first, Requested) or first.format > FORMAT:
+    if json.loads(lines[0])["format"] > FORMAT:
         raise Blocked("This run was recorded by a newer proofpatch. Upgrade this one.")
-    return [first, *map(EVENTS.validate_json, lines[1:])]
+    return [EVENTS.validate_json(line) for line in lines]

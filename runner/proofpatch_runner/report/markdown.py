@@ -14,7 +14,7 @@ _CLOSING = re.compile(
 )
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)(?=[.)](?: |$))(?<=^\d)")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\x85\u2028-\u202e\u2066-\u2069]")
 
 
 def defuse(text: str) -> str:
@@ -112,7 +112,7 @@ def _escaped(text: str) -> str:
 
 def _unclosed(text: str) -> str:
     """Code is no refuge: a squash merge turns the body into a commit message, where keywords act."""
-    return _CLOSING.sub(r"\1issue ", _CONTROL.sub("", text))
+    return _CLOSING.sub(r"\1issue ", _CONTROL.sub("\ufffd", text.replace("\r\n", "\n")))
 
 
 def _longest_ticks(text: str) -> int:

@@ -22,11 +22,21 @@ def inside_repository(folder: str) -> str:
     return "/".join(parts) or "."
 
 
+def _valid_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    if patterns:
+        from pathspec import GitIgnoreSpec
+
+        GitIgnoreSpec.from_lines(patterns)
+    return patterns
+
+
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[
     tuple[Text, ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]),
 ]
+Patterns = Annotated[Texts, AfterValidator(_valid_patterns)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Section(BaseModel):
@@ -67,11 +77,11 @@ class Limits(Section):
 class Paths(Section):
     """Patterns as in .gitignore."""
 
-    allow: Texts = ()
+    allow: Patterns = ()
     """If given, the only paths that may change."""
-    protect: Texts = ()
+    protect: Patterns = ()
     """Paths that may not change, besides workflows and this file."""
-    approve: Texts = ()
+    approve: Patterns = ()
     """Paths whose diff a person must approve before it is published."""
 
 
@@ -118,7 +128,7 @@ class Settings(Section):
     """A quick command that must keep passing, such as starting the program."""
     integration: Text | None = None
     """A slower command that must keep passing."""
-    env: dict[str, str] = {}
+    env: dict[VariableName, str] = {}
     """Variables for every command. Not a place for secrets."""
     hosts: Texts = ()
     """Hosts that set-up, the agent and the checks may reach."""

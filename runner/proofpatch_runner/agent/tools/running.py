@@ -11,6 +11,7 @@ from proofpatch_runner.verify.logs import telling_lines
 
 LOG_PREFIX = "log:"
 _DEFAULT_SECONDS = 120
+_APPROVABLE_CHARACTERS = 4000
 _OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 3000, 1500
 
 
@@ -29,6 +30,8 @@ class Run(Tool):
         if ruling.action == "deny":
             return Result(f"Not run: {ruling.reason}. Find another way, or say in `finish` what is needed.", "denied")
         if ruling.action == "ask":
+            if len(self.command) > _APPROVABLE_CHARACTERS:
+                return Result(f"Not run: {ruling.reason}, and it is too long for a person to check.", "denied")
             if not (decided := desk.state.decisions.get(subject)):
                 return e.Asked(topic="command", text=self.command, why=ruling.reason, subject=subject)
             if not decided.approved:

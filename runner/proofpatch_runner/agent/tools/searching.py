@@ -66,10 +66,10 @@ class Symbols(Tool):
         hits = _grep(desk, _files(desk, self.path, None), "-wF", name)
         if not hits:
             return Result(f"{name} appears nowhere. Try `search` with a part of it.")
-        found = _defined(desk, hits, name)
-        found = [place for place in found if owners and owners[-1] in place.owners] or found
-        sections = [place.shown(whole=rank < _SHOWN_DEFINITIONS) for rank, place in enumerate(found[:_REFERENCES])]
-        defining = {(place.path, place.definition.first) for place in found}
+        places = _defined(desk, hits, name)
+        places = [place for place in places if owners and owners[-1] in place.owners] or places
+        sections = [place.shown(whole=rank < _SHOWN_DEFINITIONS) for rank, place in enumerate(places[:_REFERENCES])]
+        defining = {(place.path, place.definition.first) for place in places}
         uses = _listed([hit for hit in hits if hit[:2] not in defining], _REFERENCES)
         return Result("\n".join([*(sections or ["No definition found."]), "Uses:", uses or "none"]))
 
