@@ -18,7 +18,7 @@ class BotSettings(Operator):
     github_app_private_key: str | None = Field(default=None, repr=False)
     github_app_private_key_file: Path | None = None
     webhook_secret: str | None = Field(default=None, repr=False)
-    broker_url: str = Field(default="memory://", repr=False)
+    broker_url: str = Field(default="memory://localhost", repr=False)
 
     hourly_runs: PositiveInt = 30
     """For one repository."""

@@ -13,14 +13,12 @@ log = logging.getLogger(__name__)
 
 Queue = Literal["short", "long"]
 
-_EXPIRY_SECONDS = 60
-
 
 class Broker:
     def __init__(self, url: str) -> None:
         self._outbox: queue.SimpleQueue[Queue] = queue.SimpleQueue()
         self._unsent: set[Queue] = set()
-        self._celery = Celery("proofpatch", broker=url, set_as_current=False)
+        self._celery = Celery("proofpatch", broker=url)
         in_process = url.startswith("memory:")
         self._celery.conf.update(
             task_ignore_result=True,
@@ -43,7 +41,8 @@ class Broker:
     def consume(self, tasks: Mapping[Queue, Callable[[], None]], threads: int) -> None:
         """Run a Celery worker in this thread, for good."""
         for name, task in tasks.items():
-            self._celery.task(name=f"proofpatch.{name}", shared=False)(staticmethod(task))
+            self._celery.task(name=f"proofpatch.{name}", shared=False, lazy=False)(task)
+        self._celery.set_default()  # where the pool's threads look tasks up
         worker = self._celery.WorkController(
             queues=[f"proofpatch.{name}" for name in tasks],
             pool_cls="threads",
@@ -58,6 +57,6 @@ class Broker:
         while name := self._outbox.get():
             self._unsent.discard(name)
             try:
-                self._celery.send_task(f"proofpatch.{name}", queue=f"proofpatch.{name}", expires=_EXPIRY_SECONDS)
+                self._celery.send_task(f"proofpatch.{name}", queue=f"proofpatch.{name}")
             except OperationalError as error:
                 log.warning("The broker is unavailable: %s", error)
