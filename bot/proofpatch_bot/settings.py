@@ -1,7 +1,7 @@
 """The installation's settings for GitHub and the service, read from PROOFPATCH_* variables like the runner's."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
@@ -27,6 +27,12 @@ class BotSettings(Operator):
     """US dollars for one repository in any 24 hours."""
     follow_ups: int = 2
     """How many runs in a row may change a pull request with nobody asking, such as repairs of red CI."""
+
+    log_format: Literal["text", "json"] = "text"
+    metrics_port: int | None = Field(default=None, ge=0, le=65535)
+    metrics_host: str = "127.0.0.1"
+    keep_days: float = Field(default=90, ge=8)
+    """How long a finished run is kept. Its id is what makes a redelivery harmless, and those come for a week."""
 
     @field_validator("github_url")
     @classmethod

@@ -9,6 +9,7 @@ from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.environment.detect import detect_recipe
 from proofpatch_runner.environment.project import Project
 from proofpatch_runner.errors import Blocked
+from proofpatch_runner.git.store import Store
 from proofpatch_runner.git.stores import store_for
 from proofpatch_runner.model.choose import model_name
 from proofpatch_runner.policy.changes import concerns_for_any_author
@@ -45,22 +46,27 @@ def advance(journal: Journal, operator: Operator) -> None:
         journal.append(e.Ended(state="blocked", reason=summary + gap + telling_lines(log, _REASON_CHARACTERS)))
 
 
+def project_at(store: Store, base: str, policy: str, operator: Operator, run_id: str) -> Project:
+    """With the settings of the `policy` commit, inside the operator's ceilings."""
+    settings = load_settings(store, policy)
+    settings = settings.model_copy(update={"limits": settings.limits.within(operator.max)})
+    recipe = detect_recipe(store, base, settings, operator.image)
+    return Project(store, base, settings, recipe, operator, choose_backend(operator), run_id)
+
+
 def _configure(journal: Journal, operator: Operator) -> Project:
     request = journal.state.request
     store = store_for(operator.home, request.repository)
     journal.redactor.learn_repository(store, request.start)
-    settings = load_settings(store, request.policy or request.base)
-    settings = settings.model_copy(update={"limits": settings.limits.within(operator.max)})
-    recipe = detect_recipe(store, request.base, settings, operator.image)
 
     def record_setup(step: Completed) -> None:
         output = telling_lines(journal.redactor.redact(step.output), _SETUP_LOG_CHARACTERS)
         journal.append(e.SetUp(completed=replace(step, output=output)))
 
-    backend = choose_backend(operator)
-    project = Project(store, request.base, settings, recipe, operator, backend, journal.state.run_id, record_setup)
+    project = project_at(store, request.base, request.policy or request.base, operator, journal.state.run_id)
+    project = replace(project, on_setup=record_setup)
     if not (configured := journal.state.latest(e.Configured)):
-        journal.append(e.Configured(settings=settings, recipe=recipe, sandbox=backend.name))
+        journal.append(e.Configured(settings=project.settings, recipe=project.recipe, sandbox=project.backend.name))
     return with_proposed(project, configured.recipe) if configured and configured.proposed else project
 
 

@@ -12,7 +12,7 @@ from proofpatch_runner.record.events import EVENTS, Event
 from proofpatch_runner.record.lease import Lease
 from proofpatch_runner.record.redact import Redactor
 from proofpatch_runner.record.state import RunState
-from proofpatch_runner.record.tables import inbox, records
+from proofpatch_runner.record.tables import inbox, records, summary
 
 _OPAQUE = "signature"  # a provider's ciphertext, which it wants back byte for byte
 _UNHEARD = (
@@ -41,7 +41,7 @@ class Journal:
             for event in stored:
                 state.apply(event)
             with self._engine.begin() as connection:
-                self.lease.renew(connection, status=state.status, cost=state.usage.cost, updated_at=time.time())
+                self.lease.renew(connection, **summary(state))
                 connection.execute(records.insert(), rows)
             for event in stored:
                 for listener in self.listeners:

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,8 @@ from proofpatch_runner.record.lease import Lease
 from proofpatch_runner.record.redact import Redactor
 from proofpatch_runner.record.request import Request
 from proofpatch_runner.record.state import RunState, Status
-from proofpatch_runner.record.tables import SCHEMA, inbox, records, runs
+from proofpatch_runner.record.storage import Storage
+from proofpatch_runner.record.tables import SCHEMA, inbox, records, runs, summary
 from proofpatch_runner.settings.operator import Operator
 
 LEASE_SECONDS = 30
@@ -62,14 +62,13 @@ class Runs:
             "id": state.run_id,
             "repository": state.request.repository,
             "subject": subject,
+            "mode": state.request.mode,
             "title": state.request.title.replace("\0", ""),
-            "status": state.status,
-            "cost": state.usage.cost,
             "created_at": state.events[0].at,
-            "updated_at": time.time(),
             "active": True,
             "due": True,
             "posted": state.heard,
+            **summary(state),
         }
         try:
             with self.engine.begin() as connection:
@@ -104,6 +103,13 @@ class Runs:
             yield Journal(self.engine, lease, self.read(run_id), Redactor(self.redactor))
         finally:
             lease.release()
+
+    def delete(self, run_id: str) -> None:
+        """Storage goes first, so that being interrupted leaves nothing that no row points to."""
+        Storage(self.operator, run_id).clear()
+        with self.engine.begin() as connection:
+            for key in (inbox.c.run_id, records.c.run_id, runs.c.id):
+                connection.execute(sql.delete(key.table).where(key == run_id))
 
     def read(self, run_id: str) -> RunState:
         return RunState.of(decode(self.lines(run_id)))

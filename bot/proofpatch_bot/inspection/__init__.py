@@ -1,0 +1,1 @@
+"""Seeing what happened: one run in full, or the measures over many."""

@@ -1,0 +1,1 @@
+"""Keeping an installation well: diagnosis, health, metrics, logs, traces and expiry."""
