@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cached_property
 from pathlib import Path
 
 from proofpatch_bot.jobs.schedule import count_unfinished
@@ -15,6 +16,7 @@ from proofpatch_bot.teammate.bot import Bot
 from proofpatch_bot.teammate.dispatch import dispatch_next
 from proofpatch_bot.teammate.working import Shift
 from proofpatch_bot.triggers import events
+from proofpatch_runner.record.tables import runs
 
 PROOFPATCH = Path(sys.executable).with_name("proofpatch")
 
@@ -62,12 +64,18 @@ class InProcess:
         while dispatch_next(self.bot):
             self.receive()
 
+    def work(self):
+        return Shift(self.bot).work_next()
+
+    def skip_pauses(self):
+        self.bot.deliveries.apply(runs.update().values(lease_until=0))
+
     def settle(self):
         wait_until(self._has_settled)
 
     def _has_settled(self):
         self.dispatch()
-        while Shift(self.bot).work_next():
+        while self.work():
             self.dispatch()
         return _is_idle(self.bot)
 
@@ -109,8 +117,11 @@ class Service(Process):
     def __enter__(self):
         super().__enter__()
         self.url = self._github.webhooks.url = re.search(r"Listening on (\S+)", self.log)[1]
-        self.bot = _bot(self.variables)
         return self
+
+    @cached_property
+    def bot(self):
+        return _bot(self.variables)
 
     def settle(self, seconds=120):
         wait_until(self._has_settled, seconds, lambda: self.log)

@@ -28,7 +28,7 @@ ACCOUNT = {
     "title": "Hand out the cents that do not divide evenly",
     "summary": "`split` rounded every share down and dropped the remainder. The spare cents now go to the first "
     "people in the list, one each, so the shares add up to the total.",
-    "intents": {SOURCE: "Hand out the remainder.", TESTS: "The bill from the issue."},
+    "files": {SOURCE: "Hand out the remainder.", TESTS: "The bill from the issue."},
     "risks": ["The first people in the list always pay the extra cent."],
 }
 FINISH = call("finish", **ACCOUNT)

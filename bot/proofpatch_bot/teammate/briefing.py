@@ -19,8 +19,8 @@ from proofpatch_runner.record.request import Image
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.report.markdown import clip, fenced
 
-MOST_COMMENTS, COMMENT_BYTES = 20, 4000
-MOST_JOBS, LOG_CHARACTERS = 3, 6000
+DESCRIPTION_BYTES, COMMENT_BYTES, DISCUSSION_BYTES = 30_000, 6000, 12_000
+MOST_JOBS, LOG_CHARACTERS = 3, 4000
 MOST_IMAGES, IMAGE_BYTES = 4, 5_000_000
 TEMPLATE_BYTES = 3000
 
@@ -37,12 +37,16 @@ class Briefing:
 
     def description(self, subject: Issue) -> str:
         kind = "Pull request" if self._trigger.on_pull else "Issue"
-        return self._attributed(f"{kind} #{subject.number}", subject.user, visible(subject.body))
+        return self._attributed(f"{kind} #{subject.number}", subject.user, subject.body, DESCRIPTION_BYTES)
 
-    def discussion(self) -> Iterator[str]:
-        comments = filter(self._counts, self._visit.api.comments(self._trigger.number))
-        for comment in [each for each in comments if each.id != self._trigger.comment][-MOST_COMMENTS:]:
-            yield self._comment(comment)
+    def discussion(self) -> list[str]:
+        """The latest comments, as many as fit."""
+        kept, room = list[str](), DISCUSSION_BYTES
+        for comment in reversed(self._visit.api.comments(self._trigger.number)):
+            if room > 0 and self._counts(comment) and comment.id != self._trigger.comment:
+                kept.insert(0, self._comment(comment))
+                room -= len(kept[0].encode())
+        return kept
 
     def review(self) -> tuple[list[str], tuple[Thread, ...]]:
         """The review's own words and each thread that it touches, as instructions."""
@@ -103,10 +107,10 @@ class Briefing:
         return "\n\n".join([f"Review thread {first.thread}, at {place}:", hunk, *map(self._comment, comments)])
 
     def _comment(self, comment: Comment) -> str:
-        text = self._visit.runs.redactor.redact(visible(comment.body))
-        return self._attributed("A comment", comment.user, clip(text, COMMENT_BYTES))
+        return self._attributed("A comment", comment.user, comment.body, COMMENT_BYTES)
 
-    def _attributed(self, what: str, author: User, text: str) -> str:
+    def _attributed(self, what: str, author: User, body: str, size: int) -> str:
+        text = clip(self._visit.runs.redactor.redact(visible(body)), size)
         if not author.is_bot and self._may_write(author.login):
             return f"{what} by {author.login}, who has write access:\n\n{text}"
         # The fence is longer than any in the text, so the text cannot close it and speak as somebody else.

@@ -71,7 +71,7 @@ def _attempt(visit: Visit, delivery: Delivery) -> sql.Update:
     except AlreadyActive:
         return delivery.later(0)
     except Refused as refusal:
-        log.error("Cannot answer on %s#%d: %s", trigger.repository, trigger.number, refusal)
+        log.error("Cannot answer on %s#%d: %s", trigger.repository, trigger.number, wording.cause(refusal))
         return delivery.done
     except Outage as outage:
         log.warning("Putting off %s: %s", trigger.key, outage)
