@@ -1,6 +1,5 @@
 """`proofpatch serve` and `proofpatch worker`."""
 
-import logging
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -38,5 +37,3 @@ def worker(runs: Runs = 2) -> None:
 def _prepare() -> None:
     if not find_spec("celery"):
         raise Blocked("The service needs the `server` extra: install proofpatch[server].")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("proofpatch_bot").setLevel(logging.INFO)

@@ -73,12 +73,15 @@ class Session:
         """Gives each result as it comes, those of an earlier session too."""
         pool, waiting = ThreadPoolExecutor(jobs), iter(selection.candidates)
         running = {pool.submit(self._result, task) for task in islice(waiting, selection.wanted)}
-        while running:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            for result in map(Future.result, done):
-                if not result.state:
-                    running |= {pool.submit(self._result, task) for task in islice(waiting, 1)}
-                yield result
+        try:
+            while running:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for result in map(Future.result, done):
+                    if not result.state:
+                        running |= {pool.submit(self._result, task) for task in islice(waiting, 1)}
+                    yield result
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def write_reports(self) -> dict[str, Path]:
         """The page compares all the evaluations in the folder."""

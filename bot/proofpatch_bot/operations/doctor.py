@@ -86,8 +86,9 @@ def _sandbox(settings: BotSettings) -> str:
     image = detect_recipe(store_for(settings.home, "doctor"), EMPTY_TREE, Settings(), settings.image).image
     backend.identify(image)
     with Sandbox(backend, Spec(image, "doctor", settings.resources)) as sandbox:
-        user = sandbox.script("id -u").decode().strip()
-    return f"{backend.name} runs commands as user {user}"
+        if (done := sandbox.run("true", timeout=60)).exit_code:
+            raise Blocked(f"A command failed in {backend.name}: {done.output}")
+    return f"{backend.name} runs commands"
 
 
 def _model(settings: BotSettings) -> str:

@@ -14,6 +14,15 @@ log = logging.getLogger(__name__)
 Queue = Literal["short", "long"]
 
 
+def reach(url: str) -> str:
+    """Connect once. Returns the address without its password."""
+    with Celery(broker=url, set_as_current=False).connection(
+        transport_options={"socket_connect_timeout": 5}
+    ) as connection:
+        connection.ensure_connection(max_retries=0)
+        return str(connection.as_uri())
+
+
 class Broker:
     def __init__(self, url: str) -> None:
         self._outbox: queue.SimpleQueue[Queue] = queue.SimpleQueue()

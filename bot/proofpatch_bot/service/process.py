@@ -11,6 +11,11 @@ from typing import NoReturn
 
 import uvicorn
 
+from proofpatch_bot.inspection.pulls import remember
+from proofpatch_bot.operations import traces
+from proofpatch_bot.operations.health import health_routes
+from proofpatch_bot.operations.logs import configure_logging
+from proofpatch_bot.operations.metrics import serve_metrics
 from proofpatch_bot.service.broker import Broker
 from proofpatch_bot.service.receiver import create_app
 from proofpatch_bot.service.worker import CATCH_UP_SECONDS, CatchUp, Every, Worker
@@ -27,12 +32,15 @@ def serve(settings: BotSettings, host: str, port: int, runs_at_once: int) -> NoR
             "PROOFPATCH_WEBHOOK_SECRET is not set, so anybody could send commands. "
             "Set it to the webhook's secret, or run `proofpatch setup-app`."
         )
-    bot, broker = Bot(settings), Broker(settings.broker_url)
+    bot, broker = _start(settings)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Blocked(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
-    app = create_app(settings.webhook_secret, bot.deliveries, partial(broker.wake, "short"))
+    app = create_app(
+        settings.webhook_secret, bot.deliveries, partial(broker.wake, "short"), partial(remember, bot.runs.engine)
+    )
+    app.include_router(health_routes(bot.pulse))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", loop="asyncio"))
     parts: list[Callable[[], None]] = [partial(server.run, [listener])]
     if bot.client.is_app:
@@ -42,9 +50,19 @@ def serve(settings: BotSettings, host: str, port: int, runs_at_once: int) -> NoR
 
 
 def work(settings: BotSettings, runs_at_once: int) -> NoReturn:
-    worker = Worker(Bot(settings), Broker(settings.broker_url), runs_at_once)
+    worker = Worker(*_start(settings), runs_at_once)
     log.info("Working on up to %d runs at once", runs_at_once)
     _live(worker, [])
+
+
+def _start(settings: BotSettings) -> tuple[Bot, Broker]:
+    configure_logging(settings.log_format, settings.github_token, settings.webhook_secret)
+    traces.provider()  # a missing extra is refused now, not in each run
+    bot = Bot(settings)
+    if settings.metrics_port is not None:
+        port = serve_metrics(bot.runs.engine, settings.metrics_host, settings.metrics_port)
+        log.info("Metrics are on http://%s:%d/metrics", settings.metrics_host, port)
+    return bot, Broker(settings.broker_url)
 
 
 def _live(worker: Worker, other_parts: Sequence[Callable[[], None]]) -> NoReturn:

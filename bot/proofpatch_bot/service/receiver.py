@@ -12,6 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
+from proofpatch_bot.github.models import Pull
 from proofpatch_bot.jobs.deliveries import Deliveries
 from proofpatch_bot.triggers import events
 
@@ -20,14 +21,19 @@ log = logging.getLogger(__name__)
 PAYLOAD_LIMIT = 25 * 1024 * 1024  # GitHub sends nothing larger
 
 
-def create_app(secret: str, deliveries: Deliveries, wake: Callable[[], None]) -> FastAPI:
+def create_app(
+    secret: str, deliveries: Deliveries, wake: Callable[[], None], remember: Callable[[Pull], None]
+) -> FastAPI:
     """`wake` tells the workers. It must not block, and nothing is lost if it does not reach them."""
     app = FastAPI(openapi_url=None)
 
     def accept(name: str, body: bytes) -> JSONResponse:
-        if not (trigger := _trigger(name, body)):
-            return JSONResponse({"status": "ignored"})
+        trigger, pull = _understand(name, body)
         try:
+            if pull:
+                remember(pull)
+            if not trigger:
+                return JSONResponse({"status": "ignored"})
             is_new = deliveries.add(trigger)
         except sql.exc.SQLAlchemyError as error:
             log.error("A delivery was not stored: %s", getattr(error, "orig", error))
@@ -64,11 +70,12 @@ async def _read(request: Request) -> bytes:
     return bytes(body)
 
 
-def _trigger(name: str, body: bytes) -> events.Trigger | None:
+def _understand(name: str, body: bytes) -> tuple[events.Trigger | None, Pull | None]:
+    """The request in an event, and the pull request that it opens or closes."""
     try:
         # A repository's webhook sends a form unless its owner chooses JSON.
         payload = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
-        return events.read(name, payload)
+        return events.read(name, payload), events.opened_or_closed(name, payload)
     except ValidationError as error:
         raise HTTPException(400, events.malformed(name, error)) from None
     except (ValueError, KeyError, RecursionError):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from proofpatch_bot.github.app import redeliver_missed
 from proofpatch_bot.jobs.schedule import due_runs
+from proofpatch_bot.operations.expiry import expire
+from proofpatch_bot.operations.pulse import PULSE_SECONDS
 from proofpatch_bot.service.broker import Broker, Queue
 from proofpatch_bot.teammate.bot import Bot
 from proofpatch_bot.teammate.dispatch import dispatch_next
@@ -30,7 +32,8 @@ class Worker:
 
     def threads(self) -> list[Callable[[], None]]:
         """Each runs until the process ends."""
-        return [self._consume, Every(SWEEP_SECONDS, self._sweep).run, Every(3600, self._bot.deliveries.expire).run]
+        chores = Every(SWEEP_SECONDS, self._sweep), Every(PULSE_SECONDS, self._probe), Every(3600, self._expire)
+        return [self._consume, *(chore.run for chore in chores)]
 
     def close(self) -> None:
         self._shift.close(GRACE_SECONDS)
@@ -50,6 +53,7 @@ class Worker:
 
     def _drain(self, queue: Queue, step: Callable[[], bool]) -> None:
         """Each queue has slots of its own, so short work never waits behind a run."""
+        self._bot.pulse.beat(queue)
         if not self._slots[queue].acquire(blocking=False):
             return
         try:
@@ -63,6 +67,16 @@ class Worker:
             self._broker.wake("short")
         if due_runs(self._bot.runs, limit=1):
             self._broker.wake("long")
+
+    def _probe(self) -> None:
+        """Even with no work, so that readiness can tell an idle queue from a stuck one."""
+        self._broker.wake("short")
+        if self._runs_at_once:
+            self._broker.wake("long")
+
+    def _expire(self) -> None:
+        self._bot.deliveries.expire()
+        expire(self._bot.runs, self._bot.settings.keep_days)
 
 
 class CatchUp:

@@ -6,7 +6,9 @@ from proofpatch_bot.github.api import RepositoryApi
 from proofpatch_bot.github.client import AppKey, Client, Installation
 from proofpatch_bot.github.models import Repository
 from proofpatch_bot.github.remote import Remote
+from proofpatch_bot.inspection import pulls
 from proofpatch_bot.jobs import deliveries
+from proofpatch_bot.operations import pulse
 from proofpatch_bot.settings import BotSettings
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.errors import Blocked
@@ -20,9 +22,12 @@ from proofpatch_runner.record.runs import Runs
 class Bot:
     def __init__(self, settings: BotSettings) -> None:
         self.settings = settings
-        self.client = Client(settings.github_url, _credential(settings))
-        engine = connect(settings, tables.SCHEMA, deliveries.SCHEMA, survive_power_loss=True)
+        self.client = Client(settings.github_url, credential(settings))
+        engine = connect(
+            settings, tables.SCHEMA, deliveries.SCHEMA, pulls.SCHEMA, pulse.SCHEMA, survive_power_loss=True
+        )
         self.runs, self.deliveries = Runs(settings, engine), deliveries.Deliveries(engine)
+        self.pulse = pulse.Pulse(engine)
         self.runs.redactor.learn(settings.github_token or "", settings.webhook_secret or "")
 
     def visit(self, trigger: Trigger) -> "Visit":
@@ -51,7 +56,7 @@ class Visit:
         return Remote(self.api.client, self.repository.clone_url, self.store)
 
 
-def _credential(settings: BotSettings) -> str | AppKey:
+def credential(settings: BotSettings) -> str | AppKey:
     if settings.github_app_id:
         return AppKey.parse(settings.github_app_id, _private_key(settings))
     if settings.github_token:

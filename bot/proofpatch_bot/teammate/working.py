@@ -9,6 +9,8 @@ import sqlalchemy as sql
 
 from proofpatch_bot.github.client import Outage, Refused
 from proofpatch_bot.jobs.schedule import due_runs
+from proofpatch_bot.operations.logs import logged
+from proofpatch_bot.operations.traces import traced
 from proofpatch_bot.teammate import branches, wording
 from proofpatch_bot.teammate.bot import Bot, Visit
 from proofpatch_bot.teammate.origin import Origin, outcome_key
@@ -39,7 +41,7 @@ class Shift:
     def work_next(self) -> bool:
         """Bring one run to rest, or hand it back. False if none is due."""
         for run_id in due_runs(self._bot.runs):
-            with suppress(LeaseLost), self._bot.runs.take(run_id) as journal:
+            with suppress(LeaseLost), self._bot.runs.take(run_id) as journal, logged(journal), traced(journal):
                 journal.listeners.append(self._hand_back_if_closing)
                 self._leases.add(journal.lease)
                 try:

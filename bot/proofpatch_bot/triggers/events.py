@@ -99,6 +99,11 @@ def read_comment(earlier: Trigger, comment: Comment) -> Trigger | None:
     return read("issue_comment", event | {"issue": issue, "comment": comment})
 
 
+def opened_or_closed(name: str, payload: Any) -> Pull | None:
+    is_such = name == "pull_request" and Event.model_validate(payload).action in ("opened", "reopened", "closed")
+    return Pull.model_validate(payload.get("pull_request")) if is_such else None
+
+
 def malformed(name: str, error: ValidationError) -> str:
     problem = error.errors()[0]
     field = ".".join(map(str, [error.title.lower(), *problem["loc"]]))

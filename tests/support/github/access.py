@@ -19,6 +19,8 @@ EVERYTHING_USUAL = {
     "metadata": "read",
     "pull_requests": "write",
 }
+USUAL_EVENTS = ("check_run", "issue_comment", "issues", "pull_request", "pull_request_review",
+                "pull_request_review_comment", "workflow_run")  # fmt: skip
 
 
 class Refusal(Exception):

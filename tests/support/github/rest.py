@@ -246,18 +246,32 @@ def get_review(call):
     return 200, review | {"state": review["state"].upper()}
 
 
+def _granted(call):
+    return {"permissions": call.github.app_permissions, "events": call.github.app_events}
+
+
+def _access(call):
+    return {"permissions": {"pull": True, "push": call.token.may("contents:write")}}
+
+
+def get_installation(call):
+    _one(name for name in call.github.repositories if name == "{owner}/{repo}".format(**call.path))
+    return 200, {"id": access.INSTALLATION_ID, "suspended_at": None} | _granted(call)
+
+
 AS_APP, ANYONE = "app", "anyone"
 READ_ISSUE, WRITE_ISSUE = "issues:read pull_requests:read", "issues:write pull_requests:write"
 
 # id: (who may call it, what it does)
 OPERATIONS = {
-    "apps/get-authenticated": (AS_APP, lambda call: (200, APP)),
+    "apps/get-authenticated": (AS_APP, lambda call: (200, APP | _granted(call))),
+    "apps/get-repo-installation": (AS_APP, get_installation),
     "apps/create-installation-access-token": (AS_APP, create_token),
     "apps/list-webhook-deliveries": (AS_APP, lambda call: (200, call.github.webhooks.attempts[::-1])),
     "apps/redeliver-webhook-delivery": (AS_APP, redeliver),
     "apps/create-from-manifest": (ANYONE, create_app),
     "users/get-authenticated": ("metadata:read", get_user),
-    "repos/get": ("metadata:read", lambda call: (200, call.repository.view())),
+    "repos/get": ("metadata:read", lambda call: (200, call.repository.view() | _access(call))),
     "repos/get-collaborator-permission-level": ("metadata:read", get_permission),
     "repos/create-commit-status": ("statuses:write", create_status),
     "issues/get": (READ_ISSUE, get_issue),

@@ -44,6 +44,7 @@ class GitHub:
         self.repositories, self.tokens, self.files, self.manifests = {}, {}, {}, {}
         self.calls, self.violations, self.agents = [], [], set()
         self.app_permissions = dict(access.EVERYTHING_USUAL)
+        self.app_events = list(access.USUAL_EVENTS)
         self.faults, self.webhooks = Faults(), Webhooks(self.next_id)
         self._operations = octokit.operations(tuple(rest.OPERATIONS))
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
