@@ -118,8 +118,6 @@ class Settings(Section):
     """Commands that install the dependencies. Only these have a network."""
     test: Text | None = None
     """The command that runs the tests, as you would type it."""
-    junit: Texts = ()
-    """JUnit XML files that the test command writes, as shell patterns, if they are not in a usual place."""
     checks: Texts | None = None
     """Lint, type and format commands. Only findings that the change adds count."""
     build: Text | None = None
