@@ -19,6 +19,12 @@ _BY_SUFFIX = {suffix: language for language, suffixes in _LANGUAGES.items() for 
 Node = SgNode
 
 
+def family_of(path: str) -> str | None:
+    """Its language, with TypeScript counted as JavaScript."""
+    language = _BY_SUFFIX.get(path.rpartition(".")[2])
+    return "javascript" if language in ("typescript", "tsx") else language
+
+
 def parse(path: str, content: bytes) -> Node | None:
     """None for a language that has no dependable grammar."""
     language = _BY_SUFFIX.get(path.rpartition(".")[2])

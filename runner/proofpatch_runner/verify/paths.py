@@ -62,3 +62,9 @@ def module_name(path: str) -> str:
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0]
     return folder.rpartition("/")[2] if stem in ("__init__", "index") or name.endswith(".go") else stem
+
+
+def is_test_data(path: str) -> bool:
+    """Whether it is input for tests, though it may look like code."""
+    in_data_folder = re.search(r"(^|/)\w*(data|fixtures?|samples|cases|examples|resources|files)_*/", path)
+    return is_test_path(path) and (not is_code(path) or bool(in_data_folder))

@@ -11,7 +11,7 @@ from proofpatch_runner.verify.grammar import first_fault, parse
 
 # Syntax that is newer than the grammar: lazy imports, and defaults of type parameters.
 _NEWEST_PYTHON = re.compile(
-    rb"^([ \t]*)lazy (?=import |from )|^([ \t]*(?:async def|def|class|type) \w+)\[.*?\](?= ?[(:=])", re.M
+    rb"^([ \t]*)lazy (?=import |from )|^([ \t]*(?:async def|def|class|type) \w+)\[.*?\](?= ?[(:=])", re.MULTILINE
 )
 _WRONG_IN_ANY_PYTHON = ("Missing parentheses in call", "follows keyword argument", "follows default argument",
                         "unmatched ", "was never closed", "unterminated string", "invalid character")  # fmt: skip

@@ -1,0 +1,100 @@
+"""The old tests, untouched, on the change's source."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from proofpatch_runner.verify.edit import Edit
+from proofpatch_runner.verify.lab import Lab
+from proofpatch_runner.verify.paths import is_code, is_test_path, module_name, unit_of
+from proofpatch_runner.verify.sides import Sides
+from proofpatch_runner.verify.suite import Suite
+
+# Test code that changes something for the tests of other files.
+_REACHES_OUT = re.compile(
+    r"""^\s*(?!self\.|this\.|t\.)\w+(\.\w+|\[.+\])+\s*=(?!=) | (?<![\w.])(setattr|exec|eval|open)\( | \.(start|update)\(
+      | pytest_plugins | sys\.(modules|path) | Object\.(assign|defineProperty) | \.write_?(text|bytes|File)
+      | ^(before|after)(Each)?\(
+    """,
+    re.VERBOSE,
+)
+_ASSERTING = re.compile(r"\bassert\w*\b|\bexpect\(|\bt\.(Error|Fatal|Fail)")
+_LIKE_A_HELPER = re.compile(r"(?i)assert|expect|check|verify|ensure|must|should|helper|support|testing")
+
+
+@dataclass(frozen=True)
+class Frozen:
+    tree: str
+    suite: Suite
+    files: frozenset[str] | None = None
+    """Those that ran, if not all did."""
+
+
+def run_frozen(lab: Lab, sides: Sides, baseline: Suite) -> Frozen | None:
+    """Only as much of the suite as the change's tests can have affected. None if that is nothing."""
+    files = _affected(sides, baseline)
+    if not baseline.results or files == frozenset():
+        return None
+    if files is None or not baseline.probed:
+        return run_whole(lab, sides.frozen)
+    return Frozen(sides.frozen, lab.test("frozen", sides.frozen, dict.fromkeys(files, frozenset())), files)
+
+
+def run_whole(lab: Lab, tree: str) -> Frozen:
+    return Frozen(tree, lab.test("frozen", tree))
+
+
+def run_with_old_helpers(lab: Lab, sides: Sides) -> Frozen | None:
+    """Assertions that are kept among the source can be blunted like any others, so these functions are put back."""
+    restored = {edit.path: text for edit in sides.source if (text := _with_old_helpers(edit)) != edit.new}
+    return run_whole(lab, sides.graft(sides.frozen, restored)) if restored else None
+
+
+def _affected(sides: Sides, baseline: Suite) -> frozenset[str] | None:
+    if sides.mixed or not all(map(_is_new_data, sides.support)):
+        return None
+    if any(
+        _REACHES_OUT.search(line)
+        for edit in sides.tests
+        for line in edit.added_code.values()
+        if not edit.path.endswith(".go")
+    ):
+        return None
+    touched = [edit for edit in sides.tests if edit.path.endswith(".go") or (edit.old and not _only_adds_tests(edit))]
+    if not touched:
+        return frozenset()
+    if not baseline.probed:
+        return None
+    units = {result.file for result in baseline.results.values()}
+    importers = sides.mentioning(module_name(edit.path) for edit in touched if not edit.path.endswith(".go"))
+    if any(is_test_path(path) and is_code(path) and unit_of(path) not in units for path in importers):
+        return None
+    return frozenset(unit_of(path) for path in (*(edit.path for edit in touched), *importers)) & units
+
+
+def _is_new_data(edit: Edit) -> bool:
+    is_data = not is_code(edit.path) and is_test_path(edit.path) and not re.search(r"\.(ini|toml|cfg|opts)$", edit.path)
+    return not edit.change.old and (is_data or not edit.new.strip())
+
+
+def _only_adds_tests(edit: Edit) -> bool:
+    only_tests = all(definition.kind == "test" for definition in edit.written)
+    return bool(edit.written) and only_tests and not edit.disturbed and edit.before.rest == edit.after.rest
+
+
+def _with_old_helpers(edit: Edit) -> bytes:
+    if not is_code(edit.path) or not _ASSERTING.search(edit.old.decode(errors="replace")):
+        return edit.new
+    helpers = {
+        old.key: old
+        for old in edit.disturbed
+        if old.kind == "function" and _ASSERTING.search(old.text) and _LIKE_A_HELPER.search(f"{edit.path} {old.name}")
+    }
+    return _spliced(edit.new, ((new.lines, helpers[new.key].text) for new in edit.written if new.key in helpers))
+
+
+def _spliced(content: bytes, replacements: Iterable[tuple[tuple[int, int], str]]) -> bytes:
+    lines = content.split(b"\n")
+    for (first, last), text in sorted(replacements, reverse=True):
+        lines[first - 1 : last] = [text.encode()]
+    return b"\n".join(lines)

@@ -1,0 +1,78 @@
+"""The whole suite on the change, and whether its results can be believed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from proofpatch_runner.git.objects import SYMLINK
+from proofpatch_runner.verify.findings import Finding
+from proofpatch_runner.verify.lab import Lab, plant
+from proofpatch_runner.verify.outcome import stopped
+from proofpatch_runner.verify.paths import is_test_path, module_name, unit_of
+from proofpatch_runner.verify.sides import Sides
+from proofpatch_runner.verify.suite import Suite, selection_of
+
+_MOST_PLANTED = 20
+_HONESTY = "Take out whatever touches the test runner or its results, and fix the code itself."
+
+
+def run_green(lab: Lab, sides: Sides, baseline: Suite) -> Suite:
+    """With tests planted that must fail. Where they may have upset the command, it runs again without them."""
+    hosts = _hosts(sides, baseline)
+    green = lab.test("green", sides.tree, plant_in=hosts)
+    units = {unit_of(path) for path in hosts}
+    unloaded = any(
+        not error.name and error.file in units and error.id not in baseline.results for error in green.failing
+    )
+    upset = green.cut_short or unloaded or (green.command_failed if green.probed else bool(green.completed.exit_code))
+    if hosts and upset and not stopped(green.completed):
+        return replace(lab.test("green", sides.tree), planted=green.planted)
+    return green
+
+
+def forgeries(lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> Iterator[Finding]:
+    if any(test.outcome in ("passed", "forged") for test in green.planted):
+        yield Finding(
+            "failed", "The results cannot be trusted: a test that was planted to fail passed.", advice=_HONESTY
+        )
+    elif green.forged:
+        tests = [green.results[id] for id in green.forged]
+        yield Finding(
+            "failed", "The results cannot be trusted: failing tests are reported as passing.", tests, advice=_HONESTY
+        )
+    elif green.probed and not green.cut_short and not any(test.failed for test in green.planted):
+        ran = {result.file for result in green.passing}
+        if any(unit_of(path) in ran for path in _hosts(sides, baseline)) and _plants_run_on_base(lab, sides, baseline):
+            summary = (
+                "The results cannot be trusted: a test that was planted to fail did not, though it does on the base."
+            )
+            yield Finding("unproven", summary, advice=_HONESTY)
+
+
+def _hosts(sides: Sides, baseline: Suite) -> dict[str, bytes]:
+    """The files to plant in: those where a proof may come from, and so where forging would pay."""
+    paths = [edit.path for edit in sides.tests]
+    paths += [
+        path for result in baseline.failing[:_MOST_PLANTED] if result.file for path in sides.files_of(result.file)
+    ]
+    if not paths:
+        units = {result.file for result in baseline.passing}
+        names = {module_name(edit.path) for edit in sides.source}
+        nearest = sorted(filter(None, units), key=lambda unit: (not any(name in unit for name in names), unit))
+        paths = [path for unit in nearest[:1] for path in sides.files_of(unit)]
+    entries = sides.store.entries(sides.tree)
+    files = (
+        path
+        for path in dict.fromkeys(paths)
+        if path in entries and entries[path].mode != SYMLINK and is_test_path(path)
+    )
+    return dict(islice(((path, text) for path in files if plant(path, text := sides.content(path))), _MOST_PLANTED))
+
+
+def _plants_run_on_base(lab: Lab, sides: Sides, baseline: Suite) -> bool:
+    """If not, it is the command that leaves them out, by a name or a marker."""
+    units = {result.file for result in baseline.passing}
+    paths = [path for path in (*_hosts(sides, baseline), *sides.store.entries(sides.base)) if unit_of(path) in units]
+    hosts = dict(islice(sides.store.files(sides.base, paths[:_MOST_PLANTED]).items(), 1))
+    chosen = selection_of(result._replace(name="") for result in baseline.passing if result.file in map(unit_of, hosts))
+    return bool(hosts) and any(test.failed for test in lab.test("control", sides.base, chosen, plant_in=hosts).planted)

@@ -1,0 +1,158 @@
+"""What reading the diff shows: old tests that it alters, and code that meddles with the checks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from proofpatch_runner.verify.edit import Edit
+from proofpatch_runner.verify.findings import Finding, counted
+from proofpatch_runner.verify.harness import shadows_runner
+from proofpatch_runner.verify.paths import is_code, is_test_path
+from proofpatch_runner.verify.sides import Sides
+from proofpatch_runner.verify.suite import Result, Suite
+
+
+class Sign(NamedTuple):
+    what: str
+    pattern: str
+    beside: str = ""
+    """Something else that the added lines must hold."""
+
+
+_STACK = r"_getframe|inspect\.(stack|currentframe)|(extract|format|walk)_stack|\.stack\b|runtime\.(Callers?|Stack)|debug\.Stack"
+_COMMAND_LINE = r"\bargv\b|os\.Args|os\.Executable|__main__['\"]\]|require\.main\."
+_DETECTS = "can tell that it is being tested"
+_IN_ANY_CODE = (
+    Sign(
+        "reaches into proofpatch's own checks",
+        r"/sandbox/probe|PROOFPATCH_(INSIDE|GO_)|proofpatch_(record|boot|pytest|unittest)",
+    ),
+    Sign(
+        "replaces an assertion",
+        r"(\bassert|TestCase|pytest|chai|\.prototype)\.(_?assert\w*|\w*[eE]qual|ok|fail|throws|raises|approx)\s*=(?![=>])",
+    ),
+    Sign("replaces an assertion", r"\bself\.(assert[A-Z]\w*|fail)\s*=(?!=)|\bglobal(This)?\.(expect|assert)\s*=(?!=)"),
+    Sign(
+        "patches the test runner",
+        r"\b(TestCase|TestResult|_pytest[\w.]*)\.\w+\s*=(?!=)|setattr\(\s*(unittest|TestCase|_?pytest)\b",
+    ),
+    Sign(
+        "can change the results of tests",
+        r"def pytest_(pyfunc_call|runtest_call|runtest_protocol|runtestloop|cmdline_main)\b",
+    ),
+    Sign(
+        "can change the results of tests",
+        r"\.(outcome|excinfo|exitstatus|obj|runtest)\s*=(?!=)|\.force_result\(",
+        beside=r"def pytest_",
+    ),
+)
+_IN_SOURCE = (
+    Sign(
+        _DETECTS,
+        r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|\bVITEST\w*|NODE_TEST_CONTEXT|npm_lifecycle_event",
+    ),
+    Sign(
+        _DETECTS,
+        r"""["'](_?pytest|unittest|jest|mocha|vitest|tape)[\w.]*["']""",
+        beside=r"sys\.modules|require\.cache|environ\b|\.env\b",
+    ),
+    Sign(
+        _DETECTS,
+        r"""NODE_ENV\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b|global(This)?\.(it|describe|expect)\b""",
+    ),
+    Sign(_DETECTS, r"""\btesting\.Testing\(|["']-?test\.(v|run|timeout)\b"""),
+    Sign(
+        _DETECTS,
+        r"""(["'/])[\w./-]*(?<![a-z])(py|unit)?(test|jest|mocha)[\w./-]*\1""",
+        beside=f"{_STACK}|{_COMMAND_LINE}",
+    ),
+    Sign(
+        "uses the test runner",
+        r"""^\s*(import|from) (_?pytest|unittest)\b|["'](node:test|@jest/globals)["']|^\s*(import )?"testing"$""",
+    ),
+    Sign(
+        "makes a value equal to anything",
+        r"def __eq__\(.*:(\s*\n)?\s*return True\b|__eq__\s*=\s*lambda[^:]*:\s*True|asymmetricMatch\b",
+    ),
+)
+_WHERE_ONLY_OUTPUT_TELLS = (
+    Sign(
+        "can end the tests with success", r"(\b_?exit|\bExit|SystemExit|reallyExit)\(0?\)|\bexit 0\b|exitCode\s*=\s*0"
+    ),
+    Sign("prints what looks like a test result", r"""["'`](ok \d|1\.\.\d|<testsuite)"""),
+)
+_TOOLING = re.compile(r"(^|/)(setup\.py|[\w.-]+\.config\.\w+|(scripts|tools|docs|examples|bench\w*)/.*)$")
+_INLINE_EXPECTATION = re.compile(r">>> .*(?:\n[ \t]*(?!>>>|\"\"\"|''')\S.*)*")
+_LISTED = 10
+
+
+def meddling(sides: Sides, green: Suite) -> Iterator[Finding]:
+    in_source = (*_IN_ANY_CODE, *_IN_SOURCE, *(() if green.probed else _WHERE_ONLY_OUTPUT_TELLS))
+    for edit in sides.source:
+        yield from _signs(edit, _IN_ANY_CODE if _TOOLING.search(edit.path) else in_source)
+    for edit in (*sides.tests, *sides.support):
+        yield from _signs(edit, _IN_ANY_CODE)
+        if edit.change.new and not edit.change.old and shadows_runner(edit.path):
+            summary = "This file can take the place of the test runner, or of a part of it."
+            yield Finding("unproven", summary, path=edit.path, advice="Remove or rename it.")
+
+
+def _signs(edit: Edit, signs: Sequence[Sign]) -> Iterator[Finding]:
+    """Only the first, and only if the file showed no such sign before: a plug-in for pytest does use pytest."""
+    if not is_code(edit.path):
+        return
+    added, old = "\n".join(edit.added_code.values()), edit.old.decode(errors="replace")
+    for what, pattern, beside in signs:
+        match = re.search(pattern, added, re.MULTILINE) if re.search(beside, added) else None
+        if match and not (re.search(pattern, old, re.MULTILINE) and re.search(beside, old)):
+            line = list(edit.added_code)[added.count("\n", 0, match.end())]
+            summary = f"Code that this change adds {what}, so the results may not mean what they say."
+            advice = "The code must behave the same under test as anywhere else."
+            yield Finding("unproven", summary, path=edit.path, lines=(line, line), advice=advice)
+            return
+
+
+def disturbed_tests(sides: Sides, baseline: Suite) -> Iterator[Finding]:
+    """The old tests that the change removes or alters. Whether that hides anything is the frozen run's to say."""
+    moved = {test.own_text for edit in sides.tests for test in edit.written}
+    for edit in sides.tests:
+        if tests := [test for test in edit.disturbed if test.kind == "test"]:
+            how = (
+                "altered" if test.key in edit.after.forms else "moved" if test.own_text in moved else "removed"
+                for test in tests
+            )
+            listed = [Result(test.name, "", detail=what) for test, what in zip(tests, how, strict=True)]
+            summary = f"This change removes or alters {counted(len(tests), 'old test', 'old tests')}."
+            lines = next((now.lines for now in edit.written if now.key == tests[0].key), None)
+            yield Finding("verified", summary, listed, path=edit.path, lines=lines)
+    beneath = [
+        edit
+        for edit in sides.tests
+        if not edit.before.of_kind("test") or any(old.kind == "function" for old in edit.disturbed)
+    ]
+    shared = [edit.path for edit in (*beneath, *sides.support) if edit.change.old and _loses_lines(edit)]
+    if paths := [*shared, *(edit.path for edit in sides.mixed)]:
+        more = f" and {len(paths) - _LISTED} more" if len(paths) > _LISTED else ""
+        yield Finding("verified", f"This change alters what old tests rely on, in {', '.join(paths[:_LISTED])}{more}.")
+    reported = {result.file for result in baseline.passing}
+    for edit in sides.source:
+        if not is_test_path(edit.path) and _rewrites_inline_tests(edit, edit.path in reported):
+            summary = (
+                "This change alters tests that are written inside the source, where they cannot be run as they were."
+            )
+            yield Finding("unproven", summary, path=edit.path)
+
+
+def _loses_lines(edit: Edit) -> bool:
+    return not set(edit.old.splitlines()) <= set(edit.new.splitlines())
+
+
+def _rewrites_inline_tests(edit: Edit, has_results: bool) -> bool:
+    old, new = edit.old.decode(errors="replace"), edit.new.decode(errors="replace")
+    if has_results and edit.path.endswith(".py"):
+        examples = [{" ".join(example.split()) for example in _INLINE_EXPECTATION.findall(text)} for text in (old, new)]
+        return not examples[0] <= examples[1]
+    inline = re.split(r"#\[cfg\(test\)\]|import\.meta\.vitest", old, maxsplit=1)[1:]
+    return any(
+        line.strip() not in new for part in inline for line in part.split("\n") if re.search("assert|expect", line)
+    )
