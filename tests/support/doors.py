@@ -35,7 +35,7 @@ def process_environment(variables):
     return {name: value for name, value in os.environ.items() if not personal.match(name)} | variables
 
 
-def _bot(variables):
+def bot_from(variables):
     names = {name.removeprefix("PROOFPATCH_").lower(): value for name, value in variables.items()}
     unset = dict.fromkeys(["model", "model_url", "database_url", "storage_url", "github_token", "github_app_id"])
     return Bot(BotSettings(**unset | {name: names[name] for name in names.keys() & BotSettings.model_fields}))
@@ -50,7 +50,7 @@ class InProcess:
     """The service's code without its receiver and broker: quick, and one step at a time."""
 
     def __init__(self, github, variables):
-        self.bot, self._github, self._seen = _bot(variables), github, len(github.webhooks.events)
+        self.bot, self._github, self._seen = bot_from(variables), github, len(github.webhooks.events)
 
     def receive(self):
         unseen = self._github.webhooks.events[self._seen :]
@@ -83,13 +83,13 @@ class InProcess:
 class Process:
     """`proofpatch serve` or `proofpatch worker`, as a process of its own."""
 
-    def __init__(self, variables, *arguments):
-        self.variables, self._arguments = variables, arguments
+    def __init__(self, variables, *arguments, under=()):
+        self.variables, self._command = variables, [*under, PROOFPATCH, *arguments]
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile()
-        command, environment = [PROOFPATCH, *self._arguments], process_environment(self.variables)
-        self.process = subprocess.Popen(command, env=environment, stdout=self._log, stderr=subprocess.STDOUT)
+        environment = process_environment(self.variables)
+        self.process = subprocess.Popen(self._command, env=environment, stdout=self._log, stderr=subprocess.STDOUT)
         wait_until(
             lambda: self._is_alive() and re.search("Listening on|Working on", self.log), explain=lambda: self.log
         )
@@ -121,7 +121,7 @@ class Service(Process):
 
     @cached_property
     def bot(self):
-        return _bot(self.variables)
+        return bot_from(self.variables)
 
     def settle(self, seconds=120):
         wait_until(self._has_settled, seconds, lambda: self.log)
