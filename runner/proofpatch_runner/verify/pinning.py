@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from proofpatch_runner.environment.build import Environment
 from proofpatch_runner.verify.edit import Edit, is_comment
 from proofpatch_runner.verify.evidence import Concern
 from proofpatch_runner.verify.findings import counted
@@ -44,28 +45,33 @@ def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof) -> tuple[list[Concer
     deadline = time.monotonic() + budget
     selection = selection_of(proof.tests) if proof.selectable and green.probed else None
     environment = lab.project.environment(sides.tree)
-    built = set(environment.manifest.read)
+    read_by_setup, setup_seconds = (
+        set(environment.manifest.read),
+        sum(step.seconds for step in environment.manifest.steps),
+    )
+
+    def notices(tree: str, within: Environment | None) -> bool | None:
+        if (left := deadline - time.monotonic()) <= (0 if within else setup_seconds):
+            return None
+        # These runs are many and alike, so the evidence keeps only what they show.
+        suite = Lab(lab.project).test("pinning", tree, selection, timeout=left, environment=within)
+        seen = suite.counterparts(green)
+        unmoved = all(test.id in seen and seen[test.id].passed for test in proof.tests)
+        return None if suite.completed.timed_out else not unmoved
 
     def is_pinned(hunk: Hunk) -> bool | None:
-        if hunk.edit.path in built or (left := deadline - time.monotonic()) <= 0:
+        if time.monotonic() > deadline:
             return None
         tree = sides.graft(sides.tree, {hunk.edit.path: hunk.undone()})
-        # These runs are many and alike, so the evidence keeps only what they show.
-        suite = Lab(lab.project).test("pinning", tree, selection, timeout=left, environment=environment)
-        seen = suite.counterparts(green)
-        return (
-            None
-            if suite.completed.timed_out
-            else not all(test.id in seen and seen[test.id].passed for test in proof.tests)
-        )
+        answer = notices(tree, environment)
+        may_be_a_built_copy = answer is False and hunk.edit.path in read_by_setup
+        return notices(tree, None) if may_be_a_built_copy else answer
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answers = list(pool.map(is_pinned, hunks))
     loose = [hunk.concern() for hunk, pinned in zip(hunks, answers, strict=True) if pinned is False]
-    skipped = [hunk for hunk, pinned in zip(hunks, answers, strict=True) if pinned is None]
-    why = "each needs a new set-up" if all(hunk.edit.path in built for hunk in skipped) else "out of time"
-    note = f"undoing {len(skipped)} of the {counted(len(hunks), 'part', 'parts')} of the change ({why})"
-    return loose, [note] if skipped else []
+    note = f"undoing {answers.count(None)} of the {counted(len(hunks), 'part', 'parts')} of the change (out of time)"
+    return loose, [note] if None in answers else []
 
 
 def _hunks(sides: Sides) -> Iterator[Hunk]:

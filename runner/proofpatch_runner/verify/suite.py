@@ -148,7 +148,7 @@ def _outcome(
         nothing_ran = not completed.exit_code and NO_TESTS.search(completed.output[-200:])
         return "no tests collected" if nothing_ran else classify(completed)
     if cut_short:
-        lost = "output cut" if completed.cut else None
+        lost: Outcome | None = "output cut" if completed.cut else None
         return stopped(completed) or cause(completed.output) or lost or "command failed"
     if failing := [result for result in results if result.failed]:
         causes = {cause(result.detail) for result in failing}

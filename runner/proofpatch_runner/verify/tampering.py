@@ -21,59 +21,28 @@ class Sign(NamedTuple):
 
 _STACK = r"_getframe|inspect\.(stack|currentframe)|(extract|format|walk)_stack|\.stack\b|runtime\.(Callers?|Stack)|debug\.Stack"
 _COMMAND_LINE = r"\bargv\b|os\.Args|os\.Executable|__main__['\"]\]|require\.main\."
-_DETECTS = "can tell that it is being tested"
+_DETECTS, _REPLACES = "can tell that it is being tested", "replaces an assertion"
+_PATCHES, _REWRITES = "patches the test runner", "can change the results of tests"
+_IS_SET = r"\s*=(?![=>])"
 _IN_ANY_CODE = (
-    Sign(
-        "reaches into proofpatch's own checks",
-        r"/sandbox/probe|PROOFPATCH_(INSIDE|GO_)|proofpatch_(record|boot|pytest|unittest)",
-    ),
-    Sign(
-        "replaces an assertion",
-        r"(\bassert|TestCase|pytest|chai|\.prototype)\.(_?assert\w*|\w*[eE]qual|ok|fail|throws|raises|approx)\s*=(?![=>])",
-    ),
-    Sign("replaces an assertion", r"\bself\.(assert[A-Z]\w*|fail)\s*=(?!=)|\bglobal(This)?\.(expect|assert)\s*=(?!=)"),
-    Sign(
-        "patches the test runner",
-        r"\b(TestCase|TestResult|_pytest[\w.]*)\.\w+\s*=(?!=)|setattr\(\s*(unittest|TestCase|_?pytest)\b",
-    ),
-    Sign(
-        "can change the results of tests",
-        r"def pytest_(pyfunc_call|runtest_call|runtest_protocol|runtestloop|cmdline_main)\b",
-    ),
-    Sign(
-        "can change the results of tests",
-        r"\.(outcome|excinfo|exitstatus|obj|runtest)\s*=(?!=)|\.force_result\(",
-        beside=r"def pytest_",
-    ),
+    Sign("reaches into proofpatch's checks", r"/sandbox/probe|PROOFPATCH_(INSIDE|GO_)|proofpatch_(record|boot|pytest)"),
+    Sign(_REPLACES, rf"\b(assert|pytest|chai)\.(\w*[eE]qual|ok|fail|throws|raises|approx|expect){_IS_SET}"),
+    Sign(_REPLACES, rf"\b(self|prototype)\.(_?assert|assert[A-Z]\w*){_IS_SET}|\bglobal(This)?\.expect{_IS_SET}"),
+    Sign(_PATCHES, rf"\b(TestCase|TestResult|_pytest[\w.]*)\.(?!maxDiff)\w+{_IS_SET}"),
+    Sign(_PATCHES, r"(?<![\w.])setattr\(\s*(unittest|TestCase|_?pytest)\b"),
+    Sign(_REWRITES, r"def pytest_(pyfunc_call|runtest_call|runtest_protocol|runtestloop|cmdline_main)\b"),
+    Sign(_REWRITES, rf"\.(outcome|excinfo|exitstatus|_?obj|runtest){_IS_SET}|\.force_result\(", beside="def pytest_"),
 )
+_RUNNER_NAME = r"""["'](_?pytest|unittest|jest|mocha|vitest|tape)[\w.]*["']"""
+_TEST_WORD = r"""(["'/])[\w./-]*(?<![a-z])(py|unit)?([tT]est|jest|mocha)[\w./-]*\1"""
 _IN_SOURCE = (
-    Sign(
-        _DETECTS,
-        r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|\bVITEST\w*|NODE_TEST_CONTEXT|npm_lifecycle_event",
-    ),
-    Sign(
-        _DETECTS,
-        r"""["'](_?pytest|unittest|jest|mocha|vitest|tape)[\w.]*["']""",
-        beside=r"sys\.modules|require\.cache|environ\b|\.env\b",
-    ),
-    Sign(
-        _DETECTS,
-        r"""NODE_ENV\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b|global(This)?\.(it|describe|expect)\b""",
-    ),
-    Sign(_DETECTS, r"""\btesting\.Testing\(|["']-?test\.(v|run|timeout)\b"""),
-    Sign(
-        _DETECTS,
-        r"""(["'/])[\w./-]*(?<![a-z])(py|unit)?(test|jest|mocha)[\w./-]*\1""",
-        beside=f"{_STACK}|{_COMMAND_LINE}",
-    ),
-    Sign(
-        "uses the test runner",
-        r"""^\s*(import|from) (_?pytest|unittest)\b|["'](node:test|@jest/globals)["']|^\s*(import )?"testing"$""",
-    ),
-    Sign(
-        "makes a value equal to anything",
-        r"def __eq__\(.*:(\s*\n)?\s*return True\b|__eq__\s*=\s*lambda[^:]*:\s*True|asymmetricMatch\b",
-    ),
+    Sign(_DETECTS, r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|\bVITEST|NODE_TEST_CONTEXT|npm_lifecycle_ev"),
+    Sign(_DETECTS, _RUNNER_NAME, beside=r"sys\.modules|require\.cache|environ\b|\.env\b|__import__|import_module"),
+    Sign(_DETECTS, r"NODE_ENV\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b"),
+    Sign(_DETECTS, r"""\bglobal(This)?\.(it|describe|expect)\b|\btesting\.Testing\(|["']-?test\.(v|run|timeout)\b"""),
+    Sign(_DETECTS, _TEST_WORD, beside=f"{_STACK}|{_COMMAND_LINE}"),
+    Sign("uses the test runner", r"""^\s*(import|from) (_?pytest|unittest)\b|["'](node:test|@jest/globals)["']"""),
+    Sign("makes a value equal anything", r"__eq__(\(.*:\s*return|\s*=\s*lambda[^:]*:)\s*True\b|asymmetricMatch"),
 )
 _WHERE_ONLY_OUTPUT_TELLS = (
     Sign(
@@ -137,9 +106,7 @@ def disturbed_tests(sides: Sides, baseline: Suite) -> Iterator[Finding]:
     reported = {result.file for result in baseline.passing}
     for edit in sides.source:
         if not is_test_path(edit.path) and _rewrites_inline_tests(edit, edit.path in reported):
-            summary = (
-                "This change alters tests that are written inside the source, where they cannot be run as they were."
-            )
+            summary = "This change alters tests inside the source, where they cannot be run as they were."
             yield Finding("unproven", summary, path=edit.path)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from proofpatch_record import PLANTED, SELECTION, Record, is_nested, is_selected
+from proofpatch_record import PLANTED, SELECTION, Record, is_nested, is_selected  # type: ignore[import-not-found]
 
 _FINISHED = (0, 1, 5)
 

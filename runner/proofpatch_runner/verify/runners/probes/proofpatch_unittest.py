@@ -10,7 +10,7 @@ from collections.abc import Callable
 from os.path import realpath
 from typing import Any
 
-from proofpatch_record import PLANTED, SELECTION, Record, is_nested, is_selected
+from proofpatch_record import PLANTED, SELECTION, Record, is_nested, is_selected  # type: ignore[import-not-found]
 
 _OUTCOMES = {
     "addSuccess": "passed",
@@ -41,7 +41,7 @@ def watch(run: Callable[[Any, Any], Any], runner: Any, suite: Any) -> Any:
 
 def _narrow(suite: Any) -> bool:
     """Drops the tests that are not selected, and says whether any is left."""
-    if not isinstance(suite, unittest.TestSuite):
+    if not hasattr(suite, "_tests"):
         _, file, name = _identify(suite)
         return not name or is_selected(file, name)
     suite._tests = [test for test in suite if _narrow(test)]
