@@ -13,7 +13,8 @@ from proofpatch_runner.environment.recipe import Recipe
 from proofpatch_runner.git import export
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.locking import cached, locked
-from proofpatch_runner.sandbox.backend import ROOT, VENV, Backend, Network, Spec
+from proofpatch_runner.sandbox.backend import ROOT, VENV, Backend, Spec
+from proofpatch_runner.sandbox.network.rules import Network
 from proofpatch_runner.sandbox.output import Completed
 from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.settings.operator import Operator

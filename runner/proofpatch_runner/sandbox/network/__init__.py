@@ -1,0 +1,1 @@
+"""No sandbox has a network. A command that may reach something gets a relay to a filtering proxy on the host."""
