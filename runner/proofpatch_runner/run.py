@@ -76,9 +76,12 @@ def _prepare(desk: Desk) -> None:
     try:
         environment = desk.project.environment(desk.project.base)
     except SetupFailed as failure:
-        if desk.settings.setup is not None:
+        if state.request.mode != "change":  # reading needs no dependencies
+            desk.project = replace(desk.project, recipe=desk.project.recipe.model_copy(update={"setup": ()}))
+        elif desk.settings.setup is None:
+            desk.project = repair_setup(desk, failure)
+        else:
             raise
-        desk.project = repair_setup(desk, failure)
     else:
         if not state.latest(e.SetUp):  # it came from the cache, and the trace still shows how it was made
             for step in environment.manifest.steps:

@@ -42,7 +42,7 @@ def _sheets(workbook: bytes) -> Iterator[tuple[str, Rows]]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if (sheet.total_height + 1) * (sheet.total_width + 1) > _CELL_LIMIT:
                 raise UnreadableTable(f"sheet {name!r} spans more than {_CELL_LIMIT:,} cells")
             yield name, [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]

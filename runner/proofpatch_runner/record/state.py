@@ -186,7 +186,9 @@ class RunState:
             case e.Instructed() if self.waiting:
                 # Words answer a question. In place of an approval they mean "not like that".
                 answered = self.waiting.topic == "question"
-                decision = e.Decided(subject=self.waiting.subject, approved=answered, by=event.by, text=event.text)
+                decision = e.Decided(
+                    subject=self.waiting.subject, approved=answered, by=event.by, text=event.text, at=event.at
+                )
                 self.instructions.append(f'Asked "{self.waiting.text}": {event.text}' if answered else event.text)
                 self.decisions[decision.subject], self.waiting = decision, None
             case e.Instructed():

@@ -59,7 +59,7 @@ def _ending(state: RunState, store: Store, around: Surroundings) -> list[str]:
         _headline(state, around.commit),
         f"Closes {around.closes}" if around.closes else "",
         *around.notices,
-        _look_first(state),
+        _look_first(state) if state.request.mode in ("change", "verify") else "",
         _account(state),
         _remaining(state),
         _evidence(state, evidence) if evidence else "",

@@ -1,5 +1,7 @@
 """Changing files, and going back. Policy looks at the outcome of each call, whichever tool made it."""
 
+import re
+
 from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.splicing import CannotEdit, rewritten, splice
 from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
@@ -10,6 +12,7 @@ from proofpatch_runner.result import tree_with
 from proofpatch_runner.verify.syntax import syntax_error
 
 EDIT_LIMIT = 4 * 2**20
+_FILE_HEADER = re.compile(r"^(?=--- .*\n\+\+\+ .*\n@@)", re.MULTILINE)
 
 
 class Edit(Tool):
@@ -62,8 +65,10 @@ class Patch(Tool):
         store = desk.store
         before = tree_with(desk.state.edits, desk.state, store, desk.storage)
         prefixed = any(mark in f"\n{self.diff}" for mark in ("\n--- a/", "\n+++ b/", "\ndiff --git a/"))
+        # Models miscount lines. Git recounts them, but then needs a line that says where the next file starts.
+        marked = self.diff if "diff --git" in self.diff else _FILE_HEADER.sub("diff -u\n", self.diff)
         try:
-            patch = (self.diff.removesuffix("\n") + "\n").encode()
+            patch = (marked.removesuffix("\n") + "\n").encode()
             after = store.apply(before, patch, "--recount", "--ignore-whitespace", f"-p{int(prefixed)}")
         except GitError as error:
             return Result(f"Nothing was changed. {error}\nRead those lines again, or use `edit`.", "error")
