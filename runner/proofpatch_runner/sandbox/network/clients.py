@@ -29,8 +29,6 @@ _QUESTIONS = (
     "GOTOOLCHAIN=local go env -json",
 )
 _CONFIGURES_CLIENTS = re.compile(r"(?i)^(PATH|HOME|LD_LIBRARY_PATH)$|^(PIP_|NPM_|GO|XDG_|PYENV_|ASDF_|MISE_|VOLTA_)")
-    r"^(PATH|HOME|LD_LIBRARY_PATH)$|^(PIP_|NPM_|GO|XDG_|PYENV_|ASDF_|MISE_|VOLTA_)", re.IGNORECASE
-)
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
@@ -58,7 +56,13 @@ def learn_clients(environ: Mapping[str, str]) -> Clients:
     indexes = _urls(pip.get("index-url", ""))[:1]
     extras, links = _urls(pip.get("extra-index-url", "")), _urls(pip.get("find-links", ""))
     scopes = {key: url for key, url in npm.items() if re.fullmatch(r"(@.+:)?registry", key) and _urls(url)}
-    configured = [*indexes, *extras, *links, *scopes.values(), *registries_in(f"{go.get('GOPROXY')}\n{go.get('GOSUMDB')}")]
+    configured = [
+        *indexes,
+        *extras,
+        *links,
+        *scopes.values(),
+        *registries_in(f"{go.get('GOPROXY')}\n{go.get('GOSUMDB')}"),
+    ]
     env = {
         **dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "PIPENV_PYPI_MIRROR"), " ".join(indexes)),
         **dict.fromkeys(("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"), " ".join(extras)),
