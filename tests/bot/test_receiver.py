@@ -23,7 +23,7 @@ def engine(tmp_path):
 
 @pytest.fixture
 def post(engine):
-    client = TestClient(create_app(SECRET, Deliveries(engine), wake=lambda: None))
+    client = TestClient(create_app(SECRET, Deliveries(engine), wake=lambda: None, remember=lambda _: None))
 
     def post(body, event="issue_comment", **headers):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()

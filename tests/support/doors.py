@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -163,6 +164,12 @@ class Job:
         (folder / "event").write_text(json.dumps(event.payload))
         (folder / "output").touch()
         (folder / "summary").touch()
+        # A new machine has nothing of the repository. Only environments and baselines are kept, to save time.
+        cache = Path(variables["PROOFPATCH_HOME"], "cache")
+        for store in cache.glob("*/store.git"):
+            shutil.rmtree(store)
+        (folder / "home").mkdir()
+        (folder / "home/cache").symlink_to(cache)
         variables = variables | {
             "PROOFPATCH_HOME": str(folder / "home"),
             "GITHUB_EVENT_NAME": event.name,

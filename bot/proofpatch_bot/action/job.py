@@ -15,7 +15,6 @@ from proofpatch_bot.teammate.branches import subject_of
 from proofpatch_bot.teammate.dispatch import dispatch_next, receipt_key
 from proofpatch_bot.teammate.working import Shift
 from proofpatch_bot.triggers import events
-from proofpatch_bot.triggers.commands import Command
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.record.events import Ended
 from proofpatch_runner.record.state import RunState
@@ -24,14 +23,13 @@ from proofpatch_runner.record.tables import runs
 log = logging.getLogger(__name__)
 
 LISTEN_SECONDS = 10
-_FOR_A_RUN_AT_WORK = (Command.INSTRUCT, Command.STATUS, Command.STOP)
 
 
 def handle(bot: Bot, trigger: Trigger) -> RunState | None:
     """Returns the last run that this job worked on."""
     visit = bot.visit(trigger)
-    if trigger.comment and visit.api.find_comment(trigger.number, receipt_key(trigger)):
-        log.info("The job before this one passed the comment on to its run.")
+    if trigger.comment and _was_dealt_with(visit, trigger):
+        log.info("An earlier job has dealt with this comment.")
         return None
     if not trigger.gate:
         records.recall(visit, subject_of(visit.api.pull(trigger.number)) if trigger.on_pull else trigger.number)
@@ -41,10 +39,17 @@ def handle(bot: Bot, trigger: Trigger) -> RunState | None:
     try:
         with _listening(visit, trigger):
             _drain(bot)
+        _drain(bot)
     except KeyboardInterrupt:
         _save_cancelled(bot)
     worked_on = bot.runs.find(runs.c.updated_at >= began)
     return bot.runs.read(worked_on[0].id) if worked_on else None
+
+
+def _was_dealt_with(visit: Visit, trigger: Trigger) -> bool:
+    reply = visit.api.find_comment(trigger.number, trigger.id)
+    answered = reply and not reply.body.endswith((wording.QUEUED, wording.BEHIND))
+    return bool(answered or visit.api.find_comment(trigger.number, receipt_key(trigger)))
 
 
 def _drain(bot: Bot) -> None:
@@ -66,22 +71,29 @@ def _save_cancelled(bot: Bot) -> None:
 
 @contextmanager
 def _listening(visit: Visit, trigger: Trigger) -> Iterator[None]:
-    """The jobs for later comments queue behind this one, so it fetches those that are meant for its run itself."""
-    done = threading.Event()
+    """Fetch later comments too. Their own jobs cannot start before this one ends, and only the last of them will."""
+    done, seen = threading.Event(), {trigger.comment}
 
     def listen() -> None:
-        while not done.wait(LISTEN_SECONDS):
+        while trigger.subject and not trigger.gate and not done.wait(LISTEN_SECONDS):
             with suppress(Outage, Refused):
                 for comment in visit.api.comments(trigger.number, since=trigger.at):
                     later = events.read_comment(trigger, comment)
-                    if later and later.at >= trigger.at and later.command in _FOR_A_RUN_AT_WORK:
+                    if (
+                        later
+                        and comment.id not in seen
+                        and later.at >= trigger.at
+                        and not _was_dealt_with(visit, later)
+                    ):
                         visit.bot.deliveries.add(later)
+                    seen.add(comment.id)
                 while dispatch_next(visit.bot):
                     pass
 
-    if trigger.subject and not trigger.gate:
-        threading.Thread(target=listen, daemon=True).start()
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
     try:
         yield
     finally:
         done.set()
+    listener.join()

@@ -107,9 +107,10 @@ def _carry_out(visit: Visit, delivery: Delivery, decision: Decision) -> sql.Upda
                 visit.api.say(trigger.number, trigger.id, wording.BEHIND)
             return delivery.behind(run.run_id)
         case Tell(run, message, receipt):
+            at_work = is_due(visit.runs, run.run_id)  # a run that rests shows its reaction soon enough
             if not visit.runs.post(run.run_id, message, along=delivery.done):
                 return delivery.later(0)  # the run has just ended, so the request means something else now
-            if not run.waiting:
+            if at_work:
                 visit.api.say(trigger.number, receipt_key(trigger), receipt)
     return delivery.done
 

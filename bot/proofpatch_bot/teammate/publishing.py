@@ -44,7 +44,7 @@ def publish(visit: Visit, journal: Journal) -> None:
 
     journal.lease.confirm()
     pull = None
-    if pushed.commit and origin.place.is_ours:
+    if judged and origin.place.is_ours and (pushed.commit or not origin.place.pull):
         try:
             pull = _describe_pull(visit, state, origin, around)
         except Refused as refusal:
@@ -97,7 +97,7 @@ def _template(visit: Visit, state: RunState) -> str:
     template = pull_request_template(visit.store, state.request.policy or state.request.base)
     account, headings = state.latest(e.Finished), re.findall(r"(?m)^#+ +(.*\S)", template)
     followed = account and headings and all(heading.lower() in account.summary.lower() for heading in headings)
-    return f"\n\n---\n\n{prose(template)}" if template and not followed else ""
+    return f"\n\n---\n\n{template}" if template and not followed else ""
 
 
 def _mark_verified_again(visit: Visit, state: RunState, pull: Pull, around: Surroundings) -> None:

@@ -59,7 +59,7 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
     request = Request(
         repository=trigger.repository,
         base=start.base,
-        head=start.head,
+        head=start.head if start.head != start.base else None,
         policy=branches.tip_of(visit, visit.repository.default_branch),
         mode=mode,
         title=visible(pull.title) if pull else "",

@@ -51,9 +51,9 @@ def _complete(schema, known):
         return {key: value for part in schema["allOf"] for key, value in _complete(part, known).items()}
     if "properties" in schema:
         known, fields = known or {}, schema["properties"]
-        names = {*schema.get("required", []), *known} & fields.keys()
+        names = {*schema.get("required", []), *known.keys() & fields.keys()}
         extra = known if schema.get("additionalProperties") else {}
-        return extra | {name: _complete(fields[name], known.get(name)) for name in sorted(names)}
+        return extra | {name: _complete(fields.get(name, {}), known.get(name)) for name in sorted(names)}
     if choices := schema.get("oneOf") or schema.get("anyOf"):
         attempts = [_complete(choice, known) for choice in choices]
         return next((attempt for attempt in attempts if not _errors(schema, attempt)), attempts[0])
