@@ -1,25 +1,41 @@
 """A repository at one commit, from which any number of ready sandboxes can be opened."""
 
-import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property, partial
+import tempfile
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from threading import RLock
 from typing import IO
 
-from proofpatch_runner.environment.build import Environment, Manifest, SetupFailed, run_setup, save
+from proofpatch_runner.environment.build import Environment, Manifest, SetupFailed
+from proofpatch_runner.environment.cache import digest, explaining_full_disk, shared_environment
+from proofpatch_runner.environment.detect import recipe_for
+from proofpatch_runner.environment.ecosystems.table import is_manifest
+from proofpatch_runner.environment.folder import Folder
 from proofpatch_runner.environment.recipe import Recipe
-from proofpatch_runner.git import export
+from proofpatch_runner.environment.workshop import ReadyWorkspace, Workshop
+from proofpatch_runner.git.objects import Change, changes_of
 from proofpatch_runner.git.store import Store
-from proofpatch_runner.locking import cached, locked
-from proofpatch_runner.sandbox.backend import ROOT, VENV, Backend, Spec
+from proofpatch_runner.sandbox.backend import Backend
 from proofpatch_runner.sandbox.network.rules import Network
 from proofpatch_runner.sandbox.output import Completed
-from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.settings.operator import Operator
 from proofpatch_runner.settings.repository import Settings
-from proofpatch_runner.workspace.files import Workspace
+
+_PRIVATE_ENVIRONMENTS = 6
+
+
+@dataclass
+class _Built:
+    """What one Project has made. An environment that a change has influenced is kept here only, and ends with it."""
+
+    lock: RLock = field(default_factory=RLock)
+    base: Environment | SetupFailed | None = None
+    private: deque[Environment] = field(default_factory=lambda: deque(maxlen=_PRIVATE_ENVIRONMENTS))
+    failures: dict[str, SetupFailed] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,84 +50,126 @@ class Project:
     backend: Backend
     run_id: str
     on_setup: Callable[[Completed], None] = lambda _: None
+    trusted: bool = True
+    """Whether the base and the recipe are the default branch's. If not, set-up is treated like a change's."""
+    _built: _Built = field(default_factory=_Built, init=False, repr=False, compare=False)
 
     @cached_property
     def cache(self) -> Path:
         """A folder for what can be rebuilt, private to this repository and this way of setting it up."""
-        setup = self.recipe.model_dump(include={"directory", "python", "setup"})
-        return self.store.path.parent / "environments" / _digest(self._image_id, setup, self.settings.env)
+        return self._shelf(self.recipe.setup, self.recipe.services)
 
-    def open(self, tree: str | None = None, environment: Environment | None = None) -> Workspace:
+    @property
+    def registries(self) -> Network:
+        """For `Sandbox.run`: the package registries and the listed hosts, for that one command."""
+        return self._workshop.registries
+
+    def open(self, tree: str | None = None, environment: Environment | None = None) -> ReadyWorkspace:
         """A fresh sandbox holding a tree, by default the base, and the environment that belongs to it."""
         tree = tree or self.base
         environment = environment or self.environment(tree)
-        with _closed_on_error(self._start(Network(hosts=self.settings.hosts))) as sandbox:
-            return self._fill(sandbox, tree, environment)
+        # Services that only a workflow asks for are a guess, and no reason to refuse a machine without Docker.
+        services = self.recipe.services if self.settings.services or self.backend.name == "docker" else {}
+        with explaining_full_disk(self.operator):
+            workspace = self._workshop.open(tree, environment, services)
+        workspace.made_for = self._bearing_on(workspace)
+        return workspace
+
+    def refresh(self, workspace: ReadyWorkspace) -> bool:
+        """Give an open sandbox the environment of its files as last scanned, if that is another. Raises SetupFailed."""
+        if (changes := self._bearing_on(workspace)) == workspace.made_for:
+            return False
+        workspace.made_for = changes  # a failure is not repeated until these files change again
+        if (environment := self.environment(self.store.graft(self.base, workspace.edits))) is workspace.environment:
+            return False
+        workspace.change_environment(environment)
+        workspace.made_for = self._bearing_on(workspace)
+        return True
 
     def environment(self, tree: str) -> Environment:
         """Built on first use, and again for a tree that differs in what set-up reads. Raises SetupFailed."""
-        if not self.recipe.setup:
-            return self._bare_environment()
-        entries = self.store.entries(tree)
-        with locked(self.cache):
-            for path in self.cache.glob("*.environment"):
-                manifest = Manifest.model_validate_json(path.read_bytes())
-                if manifest.serves(entries) and (archive := path.with_suffix(".tar")).exists():
-                    archive.touch()
-                    return Environment(archive, manifest)
-            return self._build(tree)
+        changes = [] if tree == self.base else self.store.changes(self.base, tree)
+        with self._built.lock, explaining_full_disk(self.operator):
+            base = self._base_environment()
+            if isinstance(base, SetupFailed):
+                if not changes:
+                    raise base
+                return self._private(tree, self._recipe_after(changes).setup, lambda: self._workshop.bare)
+            recipe = self._recipe_after(changes)
+            commands = recipe.setup if base.manifest.commands == self.recipe.setup else recipe.fallback or recipe.setup
+            if commands == base.manifest.commands and not any(map(base.manifest.depends_on, changes)):
+                return base
+            kept = commands[: base.manifest.steps_to_keep(commands, changes)]
+            return self._private(tree, commands, lambda: self._of_base(kept) if kept else self._workshop.bare)
 
-    def _build(self, tree: str) -> Environment:
-        bare = self._bare_environment()
-        with self._start(Network(self.settings.hosts, registries=True, public=tree == self.base)) as sandbox:
-            self._fill(sandbox, tree, bare)
-            timeout = self.settings.limits.command_seconds
-            manifest = run_setup(sandbox, self.recipe, self.store.entries(tree), timeout, self.on_setup)
-            archive = cached(self.cache / f"{manifest.fingerprint}.tar", partial(save, sandbox, manifest))
-        cached(archive.with_suffix(".environment"), lambda out: out.write(manifest.model_dump_json().encode()))
-        return Environment(archive, manifest)
+    def _base_environment(self) -> Environment | SetupFailed:
+        if not self._built.base:
+            try:
+                self._built.base = self._of_base(self.recipe.setup, self.recipe.fallback if self.trusted else ())
+            except SetupFailed as failure:
+                self._built.base = failure
+        return self._built.base
 
-    def _bare_environment(self) -> Environment:
-        """No repository has a hand in an empty virtual environment, so all of them share one."""
+    def _of_base(self, commands: tuple[str, ...], fallback: tuple[str, ...] = ()) -> Environment:
+        workshop = self._workshop
+        if not (commands or self.recipe.warm_up):
+            return workshop.bare
+        if not self.trusted:
+            return self._private(self.base, commands, lambda: workshop.bare)
 
-        def make(out: IO[bytes]) -> None:
-            with Sandbox(self.backend, Spec(self.recipe.image, self.run_id, self.operator.resources)) as sandbox:
-                if (step := sandbox.run(f"python3 -m venv {VENV}", timeout=300)).exit_code:
-                    raise SetupFailed(step)
-                save(sandbox, Manifest(), out)
+        def build(out: IO[bytes]) -> Manifest:
+            try:
+                return workshop.build(self.base, commands, workshop.bare, out, public=True)
+            except SetupFailed as failure:
+                if fallback:
+                    with suppress(SetupFailed):
+                        return workshop.build(self.base, fallback, workshop.bare, out, public=True)
+                raise failure
 
-        path = self.operator.home / "cache" / f"venv-{_digest(self._image_id)}.tar"
-        return Environment(cached(path, make) if self.recipe.python else None, Manifest())
+        return shared_environment(self._shelf(commands), self.store.entries(self.base), build)
 
-    def _fill(self, sandbox: Sandbox, tree: str, environment: Environment) -> Workspace:
-        if environment.archive:
-            with environment.archive.open("rb") as archive:
-                sandbox.unpack(archive, ROOT)
-        for part, write in (("files", export.write_files), ("history", export.write_history)):
-            path = self.store.path.parent / "exports" / f"{self.base}-{part}.tar"
-            with cached(path, partial(write, self.store, self.base)).open("rb") as archive:
-                sandbox.unpack(archive)
-        workspace = Workspace(sandbox, self.store, self.base, environment.manifest.generated)
-        workspace.checkout(tree)
-        return workspace
+    def _private(self, tree: str, commands: tuple[str, ...], start: Callable[[], Environment]) -> Environment:
+        """Set-up can lie about what it read, so what a change has built must never serve a later run."""
+        built, entries = self._built, self.store.entries(tree)
+        for environment in built.private:
+            if environment.manifest.commands == commands and environment.manifest.serves(entries):
+                return environment
+        if failure := built.failures.get(tree):
+            raise failure
+        with ExitStack() as on_error:
+            archive = on_error.enter_context(tempfile.TemporaryFile(dir=self.store.path.parent))
+            try:
+                manifest = self._workshop.build(tree, commands, start(), archive, public=False)
+            except SetupFailed as failure:
+                built.failures[tree] = failure
+                raise
+            on_error.pop_all()
+        built.private.appendleft(environment := Environment(archive, manifest))
+        return environment
 
-    def _start(self, network: Network) -> Sandbox:
-        spec = Spec(self.recipe.image, self.run_id, self.operator.resources, network, self.settings.env)
-        return Sandbox(self.backend, spec)
+    def _recipe_after(self, changes: Sequence[Change]) -> Recipe:
+        """A detected set-up follows the change's manifests, and nothing else of it."""
+        manifests = {path: new for path, _, new in changes if is_manifest(path)}
+        if not manifests or self.settings.setup is not None:
+            return self.recipe
+        settings = self.settings.model_copy(update={"directory": self.recipe.directory})
+        entries = self.store.entries(self.base)
+        if recipe_for(Folder(self.store, entries), settings).setup != self.recipe.setup:
+            return self.recipe  # someone chose it
+        changed = {path: entry for path, entry in {**entries, **manifests}.items() if entry}
+        return recipe_for(Folder(self.store, changed), settings)
+
+    def _bearing_on(self, workspace: ReadyWorkspace) -> set[Change]:
+        changes = changes_of(workspace.edits, self.store.entries(self.base)) if workspace.edits else []
+        depends_on = workspace.environment.manifest.depends_on
+        return {change for change in changes if is_manifest(change.path) or depends_on(change)}
+
+    def _shelf(self, *key: object) -> Path:
+        made_with = self._workshop.image_id, self._workshop.env, self.recipe.directory, self.recipe.python
+        return self.store.path.parent / "environments" / digest(*made_with, *key)
 
     @cached_property
-    def _image_id(self) -> str:
-        return self.backend.identify(self.recipe.image)
-
-
-@contextmanager
-def _closed_on_error(sandbox: Sandbox) -> Iterator[Sandbox]:
-    try:
-        yield sandbox
-    except BaseException:
-        sandbox.close()
-        raise
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    def _workshop(self) -> Workshop:
+        return Workshop(
+            self.store, self.base, self.settings, self.recipe, self.operator, self.backend, self.run_id, self.on_setup
+        )

@@ -1,0 +1,1 @@
+"""Python projects, which say what they need in a dozen places."""

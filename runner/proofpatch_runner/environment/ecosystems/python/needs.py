@@ -1,0 +1,223 @@
+"""What a Python project declares that its tests need."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from proofpatch_runner.environment.automation import Automation, words
+from proofpatch_runner.environment.ecosystems.python.tox import Tox, read_tox
+from proofpatch_runner.environment.folder import Folder, items, lines, scalar, table
+
+_FOR_TESTS = re.compile(r"(?i)(?<![a-z])(py|unit)?test(s|ing)?(?![a-z])")
+_FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])(dev|devel|develop|development|local|ci|default)(?![a-z])")
+_SPECIAL = re.compile(r"(?i)doc|lint|typ|min|old|pypy|py2|win|integration|e2e|bench|example|upstream|constraint")
+_REQUIREMENTS_FILES = r"(?:(?:tests?|ci|\.ci)/)?[\w.-]*(?:requirements|reqs)[\w.-]*(?:/[\w.-]+)?\.(?:txt|pip)"
+_MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements/common.txt", "requirements/main.txt")
+# These run or publish the tests. None is needed inside them, and they are slow to install.
+_ORCHESTRATORS = re.compile(
+    r"(tox|nox|poetry|hatch|pdm|sphinx|furo|mkdocs|pre-commit)(-.*)?|pip|pipenv|pip-tools|uv|twine|flit|"
+    r"(python-)?coveralls|codecov|ipdb|pytest-(runner|sugar|github.*|flake8|pep8|black|mypy)|bump.*version"
+)
+_TAKES_A_VALUE = {"-c", "--constraint", "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-binary",
+                  "--only-binary", "--upgrade-strategy", "--python", "--progress-bar", "--resolution"}  # fmt: skip
+
+
+@dataclass
+class Needs:
+    files: list[str] = field(default_factory=list)
+    extras: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any((self.files, self.extras, self.groups, self.packages))
+
+
+class Declarations:
+    def __init__(self, folder: Folder, automation: Automation) -> None:
+        folder.texts(("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini"))  # in one go
+        self.folder, self._automation = folder, automation
+        self.pyproject, self.cfg, self.script = (
+            folder.toml("pyproject.toml"),
+            folder.ini("setup.cfg"),
+            folder.text("setup.py"),
+        )
+        self.tool = table(self.pyproject, "tool")
+        self.tox: Tox = read_tox(folder, self.tool)
+
+    @property
+    def is_installable(self) -> bool:
+        if table(self.tool, "poetry").get("package-mode") is False or table(self.tool, "uv").get("package") is False:
+            return False
+        # An application lists its dependencies under [project] too, but there is nothing to build.
+        is_package = "project" in self.pyproject and ("setuptools" in self.tool or self.folder.has_folder("src"))
+        is_described = "project" in self.pyproject or "metadata" in self.cfg or {"poetry", "flit"} & self.tool.keys()
+        return bool("setup(" in self.script or is_package or ("build-system" in self.pyproject and is_described))
+
+    @cached_property
+    def name(self) -> str:
+        tables = (table(self.pyproject, "project"), table(self.tool, "poetry"), table(self.cfg, "metadata"))
+        names = [*(scalar(found.get("name")) for found in tables), *re.findall(r"""name=["'](.+?)["']""", self.script)]
+        return canonicalize_name(next(filter(None, names), ""))
+
+    def for_running(self) -> Needs:
+        """What installing the project itself does not bring."""
+        needs = Needs(files=[name for name in _MAIN_FILES if name in self.folder][:1])
+        if not self.is_installable:
+            poetry = _from_poetry(table(self.tool, "poetry", "dependencies"))
+            needs.packages = [*lines(table(self.pyproject, "project").get("dependencies")), *poetry]
+        return needs
+
+    def for_tests(self) -> Needs:
+        needs = self._named(_FOR_TESTS)
+        needs.extras += self.tox.extras
+        needs.groups += self.tox.groups
+        for line in self.tox.deps:
+            self._add_arguments(needs, words(line) if line.startswith(("-", ".")) else [line])
+        needs.packages += lines(table(self.cfg, "options").get("tests_require"))
+        needs.packages += _strings(
+            re.search(r"(?i)tests?_require\w*\s*=\s*[\[(](.*?)[\])]\s*[,)\n]", self.script, re.DOTALL)
+        )
+        for command in self._automation.test_commands:
+            self._add_command(needs, command)
+        needs.packages = self._worth_installing(needs.packages)
+        if not (needs.files or needs.extras or needs.groups or self.tox.deps):
+            development = self._named(_FOR_DEVELOPMENT)
+            needs = Needs(
+                development.files, development.extras, development.groups, needs.packages + development.packages
+            )
+        return self._resolved(needs)
+
+    def everything(self) -> str:
+        """All text that can name a requirement."""
+        return self.folder.text("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", *self._files)
+
+    @cached_property
+    def extras(self) -> dict[str, list[str]]:
+        declared = {
+            **table(self.tool, "flit", "metadata", "requires-extra"),
+            **table(self.tool, "poetry", "extras"),
+            **table(self.cfg, "options.extras_require"),
+            **table(self.pyproject, "project", "optional-dependencies"),
+        }
+        _, _, after = self.script.lower().partition("extras")
+        computed = (
+            re.findall(r"""["']([\w-]+)["']\]?\s*[:=]|\b(\w+)=\[""", after) if "extras_require" in self.script else []
+        )
+        return {"".join(name): [] for name in computed} | {name: lines(value) for name, value in declared.items()}
+
+    @cached_property
+    def _groups(self) -> dict[str, list[Any]]:
+        """The standard's dependency groups, and each tool's own kind."""
+        poetry = {name: table(group, "dependencies") for name, group in table(self.tool, "poetry", "group").items()}
+        poetry["dev"] = poetry.get("dev", {}) | table(self.tool, "poetry", "dev-dependencies")
+        groups: dict[str, list[Any]] = {}
+        for name, members in (
+            *table(self.pyproject, "dependency-groups").items(),
+            *table(self.tool, "pdm", "dev-dependencies").items(),
+            *((name, _from_poetry(group)) for name, group in poetry.items()),
+            *(("dev", table(self.tool, tool).get("dev-dependencies")) for tool in ("uv", "rye")),
+            *(
+                (name, lines(table(env).get("dependencies")) + lines(table(env).get("extra-dependencies")))
+                for name, env in (
+                    table(self.tool, "hatch", "envs") | table(self.folder.toml("hatch.toml"), "envs")
+                ).items()
+            ),
+        ):
+            groups[name] = groups.get(name, []) + items(members)
+        return {name: members for name, members in groups.items() if members}
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return self.folder.matching(_REQUIREMENTS_FILES)
+
+    def _named(self, purpose: re.Pattern[str]) -> Needs:
+        def chosen(names: Iterable[str]) -> list[str]:
+            return [name for name in names if purpose.search(name) and not _SPECIAL.search(name)]
+
+        return Needs(sorted(chosen(self._files), key=len)[:1], chosen(self.extras), chosen(self._groups))
+
+    def _add_command(self, needs: Needs, command: str) -> None:
+        if found := re.search(r"\bpip3? install (.*)", command):
+            self._add_arguments(needs, words(re.sub(r"\S*\$\{\{.*?\}\}\S*", "", found[1])))
+        elif re.match(r"(uv|poetry|pdm) (sync|install|run)\b", command):
+            needs.extras += (
+                self.extras if "--all-extras" in command else re.findall(r"(?:--extras?|-E)[ =](\S+)", command)
+            )
+            needs.groups += ",".join(re.findall(r"(?:--group|--with|-G)[ =](\S+)", command)).split(",")
+
+    def _add_arguments(self, needs: Needs, arguments: list[str]) -> None:
+        for before, word in zip(["", *arguments], arguments, strict=False):
+            if before in ("-r", "--requirement") or word.startswith("-r"):
+                needs.files.append(word.removeprefix("-r").removeprefix("./"))
+            elif before == "--group":
+                needs.groups.append(word)
+            elif own := re.fullmatch(r"(?:-e)?\./?\[(.+)\]", word):
+                needs.extras += re.findall(r"[\w-]+", own[1])
+            elif before not in _TAKES_A_VALUE and not word.endswith((".whl", ".gz", ".txt")):
+                needs.packages.append(word)
+
+    def _resolved(self, needs: Needs) -> Needs:
+        """Without groups, and without the project itself, which would come from the index as a released copy."""
+        extras, packages = list(needs.extras), [*needs.packages, *self._members(needs.groups, set())]
+        for requirement in filter(None, map(parse_requirement, packages)):
+            if canonicalize_name(requirement.name) == self.name:
+                extras += sorted(requirement.extras)
+        if not self.is_installable:
+            packages, extras = packages + [line for extra in extras for line in self.extras.get(extra, [])], []
+        files = [name for name in needs.files if name in self.folder]
+        others = [package for package in self._worth_installing(packages) if name_of(package) != self.name]
+        extras = [extra for extra in extras if re.fullmatch(r"[\w.-]+", extra)]
+        return Needs(_unique(files), _unique(extras), [], _unique(others))
+
+    def _members(self, groups: Iterable[str], seen: set[str]) -> Iterator[str]:
+        for group in groups:
+            if group not in seen:
+                seen.add(group)
+                for member in self._groups.get(group, []):
+                    yield from self._members([scalar(table(member).get("include-group"))], seen)
+                    yield from lines([member])
+
+    def _worth_installing(self, packages: Iterable[str]) -> list[str]:
+        names = {package: name_of(package) for package in packages}
+        return [package for package, name in names.items() if name and not _ORCHESTRATORS.fullmatch(name)]
+
+
+def parse_requirement(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        return None
+
+
+def name_of(text: str) -> str | None:
+    return canonicalize_name(requirement.name) if (requirement := parse_requirement(text)) else None
+
+
+def _from_poetry(dependencies: dict[str, Any]) -> list[str]:
+    found = []
+    for name, value in dependencies.items():
+        details = table(value) or {"version": value}
+        if name == "python" or details.get("optional") or details.keys() & {"path", "git", "url"}:
+            continue
+        version, extras = scalar(details.get("version")), ",".join(lines(details.get("extras")))
+        if loose := re.fullmatch(r"([~^])\s*(\d+)(\.\d+)?[\w.]*", version):
+            fixed = loose[2] + (loose[3] or "" if loose[1] == "~" or loose[2] == "0" else "")
+            version = f">={version[1:].strip()},=={fixed}.*"
+        plain = f"{name}[{extras}]" if extras else name
+        constrained = f"{plain}=={version}" if version[:1].isdigit() else plain + version
+        found.append(constrained if parse_requirement(constrained) else plain)
+    return found
+
+
+def _strings(found: re.Match[str] | None) -> list[str]:
+    return [text for _, text in re.findall(r"""(["'])(.+?)\1""", found[1])] if found else []
+
+
+def _unique(values: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(values))
