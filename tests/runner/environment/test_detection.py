@@ -68,7 +68,7 @@ def test_plain_unittest_installs_nothing(detect):
          ["pip install a 'pytest>=6.2.5'", "pip install -e ."]),
         ({"pytest.ini": "[pytest]\naddopts = --cov=demo", "tests/conftest.py": "import yaml\nimport unheard_of\n"},
          [f"{PYTEST} pytest-cov PyYAML", "pip install -e ."]),
-        ({"pyproject.toml": '[project]\nname = "app"\ndependencies = ["flask"]'}, ["pip install flask 'pytest>=6.2.5'"]),
+        ({"pyproject.toml": '[project]\nname = "app"\ndependencies = ["a"]'}, ["pip install a 'pytest>=6.2.5'"]),
         ({"pyproject.toml": "[tool.other]", "requirements.txt": "", "requirements-dev.txt": ""},
          ["pip install -r requirements.txt", "pip install -r requirements-dev.txt", PYTEST]),
         ({"pyproject.toml": '[tool.poetry]\npackage-mode = false\n'
@@ -204,9 +204,9 @@ def test_files_as_windows_saves_them_give_the_same_recipe(detect):
 
 
 KEYS = st.sampled_from(
-    "scripts test build devDependencies engines node main jobs steps run services ports image env container repos hooks "  # noqa: SIM905
-    "id rev project name dependencies optional-dependencies dependency-groups tool poetry group hatch envs tox "
-    "env_run_base commands deps requires-python".split()
+    "scripts test build devDependencies engines node main jobs steps run services ports image env container "  # noqa: SIM905
+    "repos hooks id rev project name dependencies optional-dependencies dependency-groups tool poetry group "
+    "hatch envs tox env_run_base commands deps requires-python".split()
 )
 LEAVES = st.sampled_from(["", "pytest", "npm test", "'", "1:1", "[", "^", 3, True])
 SHAPES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=4))
