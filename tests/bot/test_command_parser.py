@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,3 +104,7 @@ def test_nothing_in_a_quote_or_a_fence_is_a_command(text):
 @given(st.sampled_from(list(USAGE)), st.sampled_from([str.upper, str.title]), st.sampled_from(["\n", "\r\n"]), markdown)
 def test_a_command_on_the_first_line_counts_whatever_follows(command, case, newline, rest):
     assert parse(case(f"/agent {command}") + newline * 2 + rest)[0] == command
+
+
+def test_the_manual_has_the_same_table_as_the_help():
+    assert help_table() in (Path(__file__).parents[2] / "docs/commands.md").read_text()

@@ -25,6 +25,7 @@ def test_a_label_becomes_a_verified_pull_request(github, repo, issue, model, var
     assert "\nCloses #1\n" in pull.body
     assert repo.git("diff", "--name-only", "main", pull.head).split() == [SOURCE, TESTS]
     assert [check["conclusion"] for check in pull.checks] == ["success"]
+    assert repo.git("log", "-1", "--format=%an", pull.head) == "proofpatch[bot]"
     assert issue.reactions == ["eyes"]
     [status] = issue.replies
     assert "**Verified**" in status and "in #2" in status
@@ -66,6 +67,16 @@ def test_an_unproven_change_is_a_draft_that_no_branch_rule_accepts(bot, model, r
     [pull] = repo.pulls
     assert pull.draft and pull.body.startswith("**Unproven at")
     assert [check["conclusion"] for check in pull.checks] == ["action_required"]
+
+
+def test_a_concern_is_an_annotation_on_its_lines(bot, model, repo, issue):
+    untested = call("edit", path=SOURCE, old="total * percent / 100", new="percent * total / 100")
+    model.extend([[untested, *FIX], tabsplit.FINISH])
+    issue.label("agent:fix")
+    bot.settle()
+
+    [annotation] = repo.pulls[0].checks[0]["annotations"]
+    assert (annotation["path"], annotation["start_line"], annotation["end_line"]) == (SOURCE, 5, 5)
 
 
 def test_no_change_means_no_pull_request(bot, model, repo, issue):

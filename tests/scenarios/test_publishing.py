@@ -106,6 +106,15 @@ def test_a_rule_that_refuses_the_push_is_named_and_the_work_kept(github, bot, mo
     assert not repo.pulls[0].draft
 
 
+def test_a_branch_that_is_in_the_way_is_named(bot, model, repo, issue):
+    repo.push({"NOTES.md": "Trying the bot\n"}, branch="proofpatch")
+    model.extend([FIX])
+    issue.label("agent:fix")
+    bot.settle()
+
+    assert "one named `proofpatch`" in issue.replies[-1]
+
+
 def test_a_missing_permission_is_named(github, bot, model, repo, issue):
     github.app_permissions["pull_requests"] = "read"
     model.extend([FIX])

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from proofpatch_runner.locking import locked
 from tests.support.doors import process_environment
@@ -48,6 +49,12 @@ def test_they_pass_the_linters(tools, project):
     for workflow in project.path.glob(".github/workflows/*"):  # actionlint checks the inputs of a local action only
         workflow.write_text(workflow.read_text().replace(ACTION, "./"))
     run([tools["actionlint"]], project.path)
+
+
+def test_a_comment_cancels_no_job():
+    workflow = yaml.safe_load((ROOT / "config/workflow.yml").read_text())
+    [job] = workflow["jobs"].values()
+    assert "concurrency" not in workflow and job["if"] and "cancel-in-progress" not in job["concurrency"]
 
 
 def test_a_label_becomes_a_pull_request_under_act(tools, project, github, variables, model, repo, issue, tmp_path):

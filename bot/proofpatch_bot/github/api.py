@@ -79,10 +79,6 @@ class RepositoryApi:
         self._posted[number, key] = comment
         return comment
 
-    @property
-    def speaks_as_workflow(self) -> bool:
-        return any(comment.user.login == "github-actions[bot]" for comment in self._posted.values())
-
     @persistent
     def react(self, number: int, comment: int | None = None, review_comment: int | None = None) -> None:
         target = f"/issues/comments/{comment}" if comment else f"/issues/{number}"

@@ -22,11 +22,16 @@ class Model(BaseModel):
 
 class User(Model):
     login: str
+    id: int = 0
     type: str = "User"
 
     @property
     def is_bot(self) -> bool:
         return self.type == "Bot" or self.login.endswith("[bot]")
+
+    @property
+    def git_identity(self) -> tuple[str, str]:
+        return self.login, f"{self.id}+{self.login}@users.noreply.github.com"
 
 
 Author = Annotated[User, BeforeValidator(lambda user: user or {"login": "ghost"})]
@@ -116,6 +121,7 @@ class Review(Comment):
 
 class WorkflowRun(Model):
     id: int
+    name: Text = ""
     conclusion: str | None
     head_sha: str
     head_branch: Text

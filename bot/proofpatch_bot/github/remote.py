@@ -14,7 +14,7 @@ T = TypeVar("T")
 _UNAUTHORIZED = re.compile(r"Authentication failed|could not read Username|error: 401|HTTP 401")
 _PASSING = re.compile(
     r"(?:error:|HTTP) (?:5\d\d|429)|Internal Server Error|Could not resolve|Failed to connect|timed out|too slow"
-    r"|Connection re(?:set|fused)|Empty reply|early EOF|curl (?:18|5[256]|92)|TLS connection|cannot lock ref"
+    r"|Connection re(?:set|fused)|Empty reply|early EOF|curl (?:18|5[256]|92)|TLS connection"
 )
 
 

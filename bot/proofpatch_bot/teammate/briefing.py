@@ -13,7 +13,7 @@ from proofpatch_bot.github.models import Comment, Issue, ReviewComment, User
 from proofpatch_bot.teammate.bot import Visit
 from proofpatch_bot.teammate.origin import Thread
 from proofpatch_bot.triggers.events import Trigger
-from proofpatch_bot.triggers.markup import visible
+from proofpatch_bot.triggers.markup import plain, visible
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.record.request import Image
 from proofpatch_runner.record.storage import Storage
@@ -37,7 +37,8 @@ class Briefing:
 
     def description(self, subject: Issue) -> str:
         kind = "Pull request" if self._trigger.on_pull else "Issue"
-        return self._attributed(f"{kind} #{subject.number}", subject.user, subject.body, DESCRIPTION_BYTES)
+        text = f"{plain(subject.title)}\n\n{visible(subject.body)}"
+        return self._attributed(f"{kind} #{subject.number}", subject.user, text, DESCRIPTION_BYTES)
 
     def discussion(self) -> list[str]:
         """The latest comments, as many as fit."""
@@ -107,10 +108,10 @@ class Briefing:
         return "\n\n".join([f"Review thread {first.thread}, at {place}:", hunk, *map(self._comment, comments)])
 
     def _comment(self, comment: Comment) -> str:
-        return self._attributed("A comment", comment.user, comment.body, COMMENT_BYTES)
+        return self._attributed("A comment", comment.user, visible(comment.body), COMMENT_BYTES)
 
-    def _attributed(self, what: str, author: User, body: str, size: int) -> str:
-        text = clip(self._visit.runs.redactor.redact(visible(body)), size)
+    def _attributed(self, what: str, author: User, text: str, size: int) -> str:
+        text = clip(self._visit.runs.redactor.redact(text), size)
         if not author.is_bot and self._may_write(author.login):
             return f"{what} by {author.login}, who has write access:\n\n{text}"
         # The fence is longer than any in the text, so the text cannot close it and speak as somebody else.

@@ -16,7 +16,7 @@ from proofpatch_bot.teammate.bot import Bot, Visit
 from proofpatch_bot.teammate.branches import subject_of
 from proofpatch_bot.teammate.origin import History, Origin, outcome_key
 from proofpatch_bot.teammate.patience import GIVE_UP_SECONDS, MOST_FAILURES, pause
-from proofpatch_bot.teammate.starting import Declined, checkpoint_named, start_run
+from proofpatch_bot.teammate.starting import Declined, checkpoint_named, has_status_comment, start_run
 from proofpatch_bot.triggers.commands import Command
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.errors import Blocked
@@ -101,7 +101,7 @@ def _carry_out(visit: Visit, delivery: Delivery, decision: Decision) -> sql.Upda
     trigger = delivery.trigger
     match decision:
         case Reply(text):
-            visit.api.say(trigger.number, trigger.id, text)
+            visit.api.say(trigger.number, trigger.id if has_status_comment(trigger) else "after-a-push", text)
         case Behind(run):
             if not trigger.automatic:
                 visit.api.say(trigger.number, trigger.id, wording.BEHIND)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Self
 
-from proofpatch_bot.github.models import BRANCH_PREFIX, Model
+from proofpatch_bot.github.models import BRANCH_PREFIX, Model, User
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.git.objects import Entry
 from proofpatch_runner.record import events as e
@@ -42,6 +42,9 @@ class Origin(Model):
     subject: int
     """The issue or pull request where the work began. Our pull request shares the subject of its issue."""
     authority: str
+    """The person on whose word the run works."""
+    account: User | None = None
+    """Ours, as GitHub showed it on the status comment."""
     place: Place
     threads: tuple[Thread, ...] = ()
     follow_ups: int = 0

@@ -36,8 +36,7 @@ def publish(visit: Visit, journal: Journal) -> None:
     around = Surroundings(
         commit=judged,
         record_url=push_record(visit, state),
-        check_command=judged
-        and f"git fetch origin {judged} && proofpatch verify --base {state.request.base[:12]} --head {judged[:12]}",
+        check_command=judged and wording.check_command(state.request.base, judged),
         next_steps=wording.FOLLOWING_UP if pushed.overtaken else wording.next_steps(state),
         notices=(pushed.notice,) if pushed.notice else (),
     )
@@ -85,7 +84,7 @@ def _unchanged_tip(visit: Visit, state: RunState, origin: Origin) -> str | None:
 def _describe_pull(visit: Visit, state: RunState, origin: Origin, around: Surroundings) -> Pull:
     place, draft = origin.place, state.verdict != "verified"
     assert place.branch
-    notices = (wording.WORKFLOW_TOKEN,) if visit.api.speaks_as_workflow else ()
+    notices = (wording.WORKFLOW_TOKEN,) if origin.account and origin.account.login == "github-actions[bot]" else ()
     body = report(state, visit.store, replace(around, closes=origin.closes, notices=notices)) + _template(visit, state)
     pull = visit.api.open_pull(place.branch, place.base_branch, title(state), body, draft=draft)
     visit.api.describe_pull(pull, body, draft=draft)
@@ -169,6 +168,8 @@ def _answer_threads(visit: Visit, state: RunState, origin: Origin, pushed: Pushe
     )
     for thread in origin.threads:
         answer = account and (account.replies.get(str(thread.id)) or account.intents.get(thread.path))
+        if account and not answer and state.status == "answered":
+            answer = account.summary
         if not pushed.commit:
             fact = "Nothing was pushed. The conversation has the details."
         else:

@@ -62,7 +62,9 @@ def _commit(visit: Visit, state: RunState, place: Place) -> _Commit | None:
     store = visit.store
     if not (state.ended and state.evidence) or state.halted:
         return None
-    change, landed = commit_change(state, store, Storage(visit.settings, state.run_id)), Landed.of(state)
+    account, landed = Origin.of(state).account, Landed.of(state)
+    author = account.git_identity if account else None
+    change = commit_change(state, store, Storage(visit.settings, state.run_id), author)
     tree, parents = state.evidence.tree, (landed.commit,) if landed else place.parents
     if change and change != state.request.start:
         message = store.git("log", "-1", "--format=%B", change).decode()
@@ -73,7 +75,7 @@ def _commit(visit: Visit, state: RunState, place: Place) -> _Commit | None:
     else:
         return None
     visit.remote.fetch(*parents)
-    return _Commit(store.commit(tree, parents, message, state.ended.at), tree, parents, message)
+    return _Commit(store.commit(tree, parents, message, state.ended.at, author), tree, parents, message)
 
 
 def _withheld(visit: Visit, state: RunState, place: Place) -> Pushed | None:
@@ -125,6 +127,8 @@ def _push_signed(visit: Visit, journal: Journal, place: Place, commit: _Commit, 
 
 
 def _explained(visit: Visit, place: Place, refusal: Refused) -> Pushed:
+    if visit.remote.refs("refs/heads/proofpatch"):
+        return Pushed(notice=wording.BRANCH_IN_THE_WAY)
     if "create or update workflow" not in str(refusal):
         return Pushed(notice=wording.push_refused(refusal))
     if place.tip is None and branches.tip_of(visit, place.base_branch) != place.parents[0]:

@@ -11,7 +11,7 @@ from proofpatch_bot.teammate.briefing import Briefing, pull_request_template
 from proofpatch_bot.teammate.origin import History, Landed, Origin
 from proofpatch_bot.triggers.commands import Command
 from proofpatch_bot.triggers.events import Trigger
-from proofpatch_bot.triggers.markup import visible
+from proofpatch_bot.triggers.markup import plain
 from proofpatch_runner.git.command import GitError
 from proofpatch_runner.record.recap import recap
 from proofpatch_runner.record.request import Mode, Request
@@ -49,10 +49,12 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
     _check_caps(visit, trigger, history, mode, follow_ups)
 
     start = _prepared(visit, trigger, _starting_point(visit, trigger, pull, history), history)
+    status = visit.api.say(trigger.number, trigger.id, wording.QUEUED) if has_status_comment(trigger) else None
     origin = Origin(
         trigger=trigger.model_copy(update={"subject": None, "text": ""}),
         subject=history.subject,
         authority=authority,
+        account=status.user if status else None,
         place=start.place,
         follow_ups=follow_ups,
     )
@@ -62,7 +64,7 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
         head=start.head if start.head != start.base else None,
         policy=branches.tip_of(visit, visit.repository.default_branch),
         mode=mode,
-        title=visible(pull.title) if pull else "",
+        title=plain(pull.title) if pull else "",
         approve_plan=trigger.command == Command.PLAN,
         requested_by=authority,
         origin=origin.model_dump(mode="json"),
@@ -70,8 +72,6 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
     if mode != "verify":
         request = _briefed(visit, trigger, request, origin, trigger.subject or pull, history)
     branches.keep(visit.store, Storage(visit.settings, trigger.id), start.place)
-    if has_status_comment(trigger):
-        visit.api.say(trigger.number, trigger.id, wording.QUEUED)
     visit.runs.create(request, subject=str(history.subject), run_id=trigger.id)
 
 
@@ -165,7 +165,7 @@ def _briefed(
             storage.put(Storage(visit.settings, on_issue.run_id).get(image.key))
     else:
         assert subject, "only a follow-up has no subject, and it follows a run"
-        title, goal, images = visible(subject.title), briefing.description(subject), briefing.images(subject, storage)
+        title, goal, images = plain(subject.title), briefing.description(subject), briefing.images(subject, storage)
 
     from_review, threads = briefing.review()
     situation = [*_duties(visit, request, origin, has_threads=bool(threads)), *briefing.failed_jobs()]

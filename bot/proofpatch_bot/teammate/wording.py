@@ -36,6 +36,10 @@ NEEDS_WORKFLOWS = (
     "GitHub refused the push because it carries changes to `.github/workflows`, which takes the **Workflows: write** "
     "permission. Merge the base branch by hand, then comment `/agent retry`."
 )
+BRANCH_IN_THE_WAY = (
+    "Git cannot make a branch under `proofpatch/` while there is one named `proofpatch`. "
+    "Rename or delete that one, then comment `/agent retry`."
+)
 WORKFLOW_TOKEN = "This was pushed with the workflow's own token, so your CI may wait to be approved or started by hand."
 
 
@@ -119,6 +123,10 @@ def pull_refused(error: Refused, compare_url: str) -> str:
 
 def conflicts_left(paths: list[str]) -> str:
     return f"Nothing was pushed, because conflict markers are left in {', '.join(map(code, paths[:10]))}."
+
+
+def check_command(base: str, head: str) -> str:
+    return f"git fetch origin {head} && proofpatch verify --base {base[:12]} --head {head[:12]}"
 
 
 def offer(clone_url: str, ref: str) -> str:

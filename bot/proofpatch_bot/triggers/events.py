@@ -187,7 +187,7 @@ def _verification(pull: Pull) -> Fields:
 
 def _ci_ended(run: WorkflowRun, event: Event) -> Fields | None:
     ours = run.head_branch.startswith(BRANCH_PREFIX) and run.head_repository == event.repository
-    if not (ours and run.conclusion == "failure" and run.pull_requests):
+    if not (ours and run.conclusion == "failure" and run.pull_requests) or run.name.startswith(CHECK_NAME):
         return None
     return {
         "key": f"ci-{run.head_sha}",

@@ -25,6 +25,11 @@ _HIDDEN = re.compile(
 _ENCLOSING_TAG = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE)
 
 
+def plain(title: str) -> str:
+    """A title is not Markdown, so only invisible characters can hide in it."""
+    return _SMUGGLED.sub("", title)
+
+
 def visible(text: str) -> str:
     """`text` without comments, attributes, titles and invisible characters. Code stays as it is."""
     lines = _SMUGGLED.sub("", re.sub(r"\r\n?", "\n", text)).split("\n")
