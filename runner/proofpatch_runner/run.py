@@ -28,6 +28,8 @@ _SETUP_LOG_CHARACTERS, _REASON_CHARACTERS = 1500, 4000
 def advance(journal: Journal, operator: Operator) -> None:
     """Returns once the run has ended or waits for a person. Starting and resuming are the same."""
     state = journal.state
+    if state.is_under_way:
+        journal.append(e.Resumed())
     journal.listen()
     try:
         if state.ended or state.waiting:
@@ -51,7 +53,8 @@ def project_at(store: Store, base: str, policy: str, operator: Operator, run_id:
     settings = load_settings(store, policy)
     settings = settings.model_copy(update={"limits": settings.limits.within(operator.max)})
     recipe = detect_recipe(store, base, settings, operator.image)
-    return Project(store, base, settings, recipe, operator, choose_backend(operator), run_id)
+    is_merged = base == policy or store.merge_base(base, policy) == base
+    return Project(store, base, settings, recipe, operator, choose_backend(operator), run_id, trusted=is_merged)
 
 
 def _configure(journal: Journal, operator: Operator) -> Project:
@@ -77,7 +80,9 @@ def _prepare(desk: Desk) -> None:
         environment = desk.project.environment(desk.project.base)
     except SetupFailed as failure:
         if state.request.mode != "change":  # reading needs no dependencies
-            desk.project = replace(desk.project, recipe=desk.project.recipe.model_copy(update={"setup": ()}))
+            desk.project = replace(
+                desk.project, recipe=desk.project.recipe.model_copy(update={"setup": (), "fallback": ()})
+            )
         elif desk.settings.setup is None:
             desk.project = repair_setup(desk, failure)
         else:

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from proofpatch_runner.bundle import pack_record, unpack_record
+from proofpatch_runner.environment.recipe import Recipe
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.stores import store_for
 from proofpatch_runner.record import events as e
@@ -10,8 +11,10 @@ from proofpatch_runner.record.lease import LeaseLost
 from proofpatch_runner.record.redact import MARKER
 from proofpatch_runner.record.request import Request
 from proofpatch_runner.record.runs import AlreadyActive, Runs
+from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.settings.operator import Operator
+from proofpatch_runner.settings.repository import Settings
 
 REQUEST = Request(repository="a/b", base="0" * 40)
 text = st.text(max_size=30)
@@ -89,3 +92,20 @@ def test_a_record_carries_a_run_to_another_machine(runs, tmp_path):
 def test_a_newer_format_is_refused_by_name(runs):
     with pytest.raises(Blocked, match="newer proofpatch"):
         runs.restore(['{"type": "requested", "format": 999, "unknown": 1}'])
+
+
+def test_time_spent_interrupted_or_waiting_is_not_working_time():
+    configured = e.Configured(settings=Settings(), recipe=Recipe(image="any"), sandbox="any", at=10)
+    state = RunState.of(
+        [
+            e.Requested(run_id="run", request=REQUEST),
+            configured,
+            e.Reminded(text="", at=12),
+            e.Noted(key="status", value=1, at=5000),
+            e.Resumed(at=5001),
+            e.Asked(topic="question", text="?", subject="s", at=5004),
+            e.Instructed(text="Yes.", by="maintainer", at=9000),
+            e.Ended(state="stopped", at=9001),
+        ]
+    )
+    assert state.seconds == 2 + 3 + 1

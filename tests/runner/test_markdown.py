@@ -48,7 +48,7 @@ def test_clipping_counts_bytes(text, size):
 
 
 def test_ordinary_prose_keeps_its_shape():
-    text = "Use `a_b` in **snake_case**.\n\n- one\n- two\n\n```python\nx = [1]\n```"
+    text = "Use `a_b` in **snake_case**.\n\n- one\n- [x] two\n\n```python\nx = [1]\n```"
     assert md.prose(text) == text
 
 

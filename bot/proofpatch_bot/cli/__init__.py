@@ -1,5 +1,6 @@
 """The `proofpatch` command. A command's module is imported only when it is run."""
 
+import gc
 import json
 import sys
 from pkgutil import resolve_name
@@ -7,6 +8,7 @@ from pkgutil import resolve_name
 import typer
 
 from proofpatch_runner.errors import Blocked
+from proofpatch_runner.record.redact import load_rules_ahead
 
 COMMANDS = {
     "fix": "working:fix",
@@ -32,7 +34,10 @@ COMMANDS = {
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and little garbage; collecting it took a quarter of start-up
     asked = sys.argv[1] if len(sys.argv) > 1 else ""
+    if asked in ("fix", "explain", "review", "verify", "resume"):
+        load_rules_ahead()
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(invoke_without_command=True)(_overview)
     for name in [asked] if asked in COMMANDS else COMMANDS:

@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Self
 
+from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.environment.project import Project
+from proofpatch_runner.environment.workshop import ReadyWorkspace
 from proofpatch_runner.git.objects import Edits, Entry, changes_of
 from proofpatch_runner.model import choose
 from proofpatch_runner.model.interface import Model
@@ -15,7 +17,7 @@ from proofpatch_runner.record import events as e
 from proofpatch_runner.record.journal import Journal
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.result import load_edits
-from proofpatch_runner.workspace.files import Scan, Workspace
+from proofpatch_runner.workspace.files import Scan
 
 _LISTED = 30
 
@@ -26,7 +28,7 @@ class Desk:
         self.settings, self.store = project.settings, project.store
         self.storage = Storage(project.operator, self.state.run_id)
         self._models: dict[str, Model] = {}
-        self._opening: Future[Workspace] | None = None
+        self._opening: Future[ReadyWorkspace] | None = None
         self._synced: Edits = {}
         self._background = ThreadPoolExecutor(1)
 
@@ -61,7 +63,7 @@ class Desk:
         plans = (asked.subject for asked in self.state.all(e.Asked) if asked.topic == "plan")
         return wanted and not any((answer := self.state.decisions.get(plan)) and answer.approved for plan in plans)
 
-    def start_workspace(self) -> Future[Workspace]:
+    def start_workspace(self) -> Future[ReadyWorkspace]:
         """The sandbox starts while the model thinks."""
         if not self._opening:
             self._opening, self._synced = self._background.submit(self._open), {}
@@ -73,7 +75,7 @@ class Desk:
         self._opening = None
 
     @property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> ReadyWorkspace:
         workspace = self.start_workspace().result()
         if self._synced != self.state.edits:  # after a resume or a rollback
             load_edits(self.state.edits, self.store, self.storage)
@@ -112,12 +114,16 @@ class Desk:
 
         return {path: reason for path, entry in scan.edits.items() if (reason := objection(path, entry))}
 
-    def _open(self) -> Workspace:
-        workspace = self.project.open(self.state.request.start)
+    def _open(self) -> ReadyWorkspace:
+        project, start = self.project, self.state.request.start
+        try:
+            workspace = project.open(start)
+        except SetupFailed:  # mending that may be the very task
+            workspace = project.open(start, project.environment(project.base))
         workspace.watch()
         return workspace
 
-    def _put_back(self, workspace: Workspace, edits: Edits) -> None:
+    def _put_back(self, workspace: ReadyWorkspace, edits: Edits) -> None:
         workspace.restore({**self._started_with, **edits})
         workspace.watch()
         self._synced = dict(edits)

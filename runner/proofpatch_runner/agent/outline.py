@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -23,6 +22,7 @@ _DEFINITIONS = {
     "c": (".c", ["function_definition"]),
     "cpp": (".h .cc .cpp .hpp", ["function_definition", "class_specifier"]),
 }
+_LANGUAGES = {suffix: language for language, (suffixes, _) in _DEFINITIONS.items() for suffix in suffixes.split()}
 _HEADING = re.compile(r"^(#{1,3}) +(.+)$|^(\S.*)\n(?:={3,}|-{3,})$", re.MULTILINE)
 
 
@@ -36,13 +36,13 @@ class Definition:
 
 def definitions(path: str, text: str) -> list[Definition]:
     """In the order of the file. Empty for a language that we do not know."""
-    suffix = PurePosixPath(path).suffix
-    if suffix in (".md", ".rst"):
+    if path.endswith((".md", ".rst")):
         return _headings(text)
-    for language, (suffixes, kinds) in _DEFINITIONS.items():
-        if suffix in suffixes.split():
-            return _nested(_nodes(text, language, kinds))
-    return []
+    return _nested(_nodes(text, language)) if (language := language_of(path)) else []
+
+
+def language_of(path: str) -> str | None:
+    return _LANGUAGES.get(path[path.rfind(".") :])
 
 
 def outline(found: list[Definition], characters: int) -> str:
@@ -58,8 +58,8 @@ def outline(found: list[Definition], characters: int) -> str:
     return text[:characters].rpartition("\n")[0] + "\n..."
 
 
-def _nodes(text: str, language: str, kinds: list[str]) -> list[SgNode]:
-    root = SgRoot(text, language).root()
+def _nodes(text: str, language: str) -> list[SgNode]:
+    root, (_, kinds) = SgRoot(text, language).root(), _DEFINITIONS[language]
     nodes = root.find_all(any=[{"kind": kind} for kind in kinds])
     if "function_declaration" in kinds and language != "go":
         functions = root.find_all(any=[{"kind": "arrow_function"}, {"kind": "function_expression"}])

@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+from pydantic import Field
+
 from proofpatch_runner.agent.briefing import layout
 from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.stopping import limit_reached
 from proofpatch_runner.agent.tools.calling import Result, Tool, by_name, parse
+from proofpatch_runner.agent.tools.running import shown_failure
 from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.environment.project import Project
 from proofpatch_runner.environment.recipe import Recipe
@@ -13,7 +16,6 @@ from proofpatch_runner.model.interface import ModelFailed, Prompt
 from proofpatch_runner.policy.commands import rule_on
 from proofpatch_runner.record import events as e
 from proofpatch_runner.report.markdown import clip
-from proofpatch_runner.verify.logs import telling_lines
 
 _CONVERSATION = "set-up"
 _TRIES = 3
@@ -30,8 +32,7 @@ class Propose(Tool):
     """Try these set-up commands in a fresh sandbox."""
 
     setup: tuple[str, ...]
-    test: str | None = None
-    """only if the test command must change"""
+    test: str | None = Field(default=None, description="only if the test command must change")
 
 
 def repair_setup(desk: Desk, failure: SetupFailed) -> Project:
@@ -65,7 +66,7 @@ def repair_setup(desk: Desk, failure: SetupFailed) -> Project:
 
 
 def with_proposed(project: Project, recipe: Recipe) -> Project:
-    return replace(project, recipe=recipe)
+    return replace(project, recipe=recipe, trusted=False)
 
 
 def _try(desk: Desk, proposal: Propose) -> Project | Result:
@@ -74,11 +75,13 @@ def _try(desk: Desk, proposal: Propose) -> Project | Result:
     for command in (*proposal.setup, *([proposal.test] if proposal.test else [])):
         if (ruling := rule_on(command, desk.settings.commands.model_copy(update={"allow": ("*",)}))).action != "allow":
             return Result(f"Not tried: {ruling.reason}.")
-    project = with_proposed(desk.project, recipe.model_copy(update={"setup": proposal.setup, "test": test}))
+    project = with_proposed(
+        desk.project, recipe.model_copy(update={"setup": proposal.setup, "fallback": (), "test": test})
+    )
     try:
         project.environment(project.base)
     except SetupFailed as failure:
-        return Result(_failure(desk, failure))
+        return Result(shown_failure(desk, failure))
     return project
 
 
@@ -88,12 +91,8 @@ def _opening(desk: Desk, failure: SetupFailed) -> str:
     files = desk.store.files(project.base, paths)
     sections = {
         "Tried": "\n".join([*recipe.setup, f"Then the tests, in {recipe.directory}: {recipe.test}"]),
-        "Failure": _failure(desk, failure),
+        "Failure": shown_failure(desk, failure),
         "Files": layout(desk.store.entries(project.base)),
         **{path: clip(desk.text(content), 6000) for path, content in files.items()},
     }
     return "\n\n".join(f"# {title}\n{text}" for title, text in sections.items())
-
-
-def _failure(desk: Desk, failure: SetupFailed) -> str:
-    return f"$ {failure.step.command}\n{telling_lines(desk.journal.redactor.redact(failure.step.output), 4000)}"

@@ -11,24 +11,24 @@ class CannotEdit(ValueError):
     """The message tells the model what to do instead."""
 
 
-def splice(content: bytes, old: str, new: str, every: bool = False) -> tuple[bytes, int]:
-    """Replace `old`, or append if it is empty. Also returns how many places changed."""
+def splice(content: bytes, old: str, new: str, every: bool = False) -> tuple[bytes, list[int]]:
+    """Replace `old`, or append if it is empty. Also returns the first few lines on which it was found."""
     if is_binary(content):
         raise CannotEdit("It is binary or UTF-16. Change it with a script.")
     old, new = old.removeprefix("\ufeff"), new.removeprefix("\ufeff")
     if not new.isascii() and not _is_utf8(content):
         raise CannotEdit("It is not UTF-8, so only ASCII can be edited without loss. Edit around the other characters.")
     if not old:
-        return _appended(content, new), 1
+        return _appended(content, new), [len(content.splitlines()) + 1]
     pattern = rb"\r?\n".join(map(re.escape, _lines(old)))
     # A lookahead counts overlapping places too. A line ending is never split.
     starts = [match.start() for match in re.finditer(rb"(?!(?<=\r)\n)(?=%b)" % pattern, content)]
     if not starts:
         raise CannotEdit(f"`old` is not in it. Copy it exactly, without line numbers.{_nearest(content, old)}")
+    lines = [content.count(b"\n", 0, start) + 1 for start in starts[:20]]
     if len(starts) > 1 and not every:
-        lines = ", ".join(str(content.count(b"\n", 0, start) + 1) for start in starts[:10])
-        raise CannotEdit(f"`old` is in {len(starts)} places (lines {lines}). Include more lines, or set `all`.")
-    return re.subn(pattern, lambda match: _ending(content, match.start()).join(_lines(new)), content)
+        raise CannotEdit(f"`old` is in {len(starts)} places, on lines {lines}. Include more lines, or set `all`.")
+    return re.sub(pattern, lambda match: _ending(content, match.start()).join(_lines(new)), content), lines
 
 
 def rewritten(content: bytes, text: str) -> bytes:

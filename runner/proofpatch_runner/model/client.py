@@ -39,7 +39,7 @@ class Client:
         self.context_tokens = min(operator.context_tokens, self._model.profile.get("context_window") or 10**9)
         self._takes_images = self._model.profile.get("supports_image_input") is not False
         self._history = History()
-        self._loop = asyncio.new_event_loop()
+        self._runner = asyncio.Runner()
         warnings.simplefilter("ignore", errors.UnsupportedSettingWarning)
 
     def reply(
@@ -68,9 +68,8 @@ class Client:
 
     def close(self) -> None:
         if client := getattr(self._model, "client", None):
-            self._loop.run_until_complete(client.close())
-        self._loop.run_until_complete(self._loop.shutdown_asyncgens())
-        self._loop.close()
+            self._runner.run(client.close())
+        self._runner.close()
 
     def _request(self, prompt: Prompt, messages: list[ModelMessage], seconds: float) -> ModelResponse:
         tools = [
@@ -82,7 +81,7 @@ class Client:
         )
         settings = ModelSettings(cache=True, max_retries=0, request_timeout=max(seconds, 1))
         request = model_request(self._model, messages, model_settings=settings, model_request_parameters=parameters)
-        return self._loop.run_until_complete(request)
+        return self._runner.run(request)
 
 
 def _infer(name: str, url: str | None) -> models.Model:

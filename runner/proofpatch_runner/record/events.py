@@ -89,6 +89,12 @@ class Configured(Record, frozen=True):
     """The recipe is the model's, after the detected one failed."""
 
 
+class Resumed(Record, frozen=True):
+    """A process takes up a run that was interrupted. The time in between was not work."""
+
+    type: Literal["resumed"] = "resumed"
+
+
 class SetUp(Record, frozen=True):
     type: Literal["set_up"] = "set_up"
     completed: Completed
@@ -259,7 +265,7 @@ Message = Decided | Instructed | Halted | RolledBack
 
 Event = (
     Requested | Configured | SetUp | Measured | Briefed | Replied | Observed | Ran | Edited | Checkpointed | Planned
-    | Asked | Reminded | Finished | Verified | Ended | Noted | Message
+    | Resumed | Asked | Reminded | Finished | Verified | Ended | Noted | Message
 )  # fmt: skip
 
 EVENTS: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

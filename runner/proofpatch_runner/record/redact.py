@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ _SECRET_FILE = re.compile(r"\.env(\.(?!example|sample|template|dist).+)?|\.npmrc
 _MOST_FILES = 50
 _KEY_BODY = re.compile(r"PRIVATE KEY-----\r?\n((?:[A-Za-z0-9+/=]+\r?\n)*[A-Za-z0-9+/=]+)")
 _SHAPES = (re.compile(r"ghs_[\w.-]{36,}"), _KEY_BODY)
+_loading = threading.Lock()
 
 
 class Redactor:
@@ -74,8 +76,18 @@ def _is_distinctive(secret: str) -> bool:
     return len(secret) >= (2 * _SHORTEST if secret.isalpha() and secret.islower() else _SHORTEST)
 
 
-@cache
+def load_rules_ahead() -> None:
+    """Loading takes a quarter of a second outside the interpreter's lock, so it can run beside imports."""
+    threading.Thread(target=_scanner).start()
+
+
 def _scanner() -> "Scanner":
+    with _loading:
+        return _loaded_scanner()
+
+
+@cache
+def _loaded_scanner() -> "Scanner":
     from kingfisher_sdk import Scanner
 
     return Scanner(base64=False)

@@ -14,8 +14,6 @@ Status = Literal["queued", "planning", "executing", "awaiting_confirmation"] | e
 Turn = e.Briefed | e.Replied | e.Observed | e.Reminded | e.Instructed
 R = TypeVar("R", bound=e.Record)
 
-_LONGEST_STEP_SECONDS = 3600
-
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -63,6 +61,7 @@ class RunState:
     left_out: dict[str, str] = field(default_factory=dict)
     checkpoints: list[Checkpoint] = field(default_factory=lambda: [Checkpoint("the start", {})])
 
+    _clock: float = 0
     _latest: dict[type, e.Record] = field(default_factory=dict)
 
     @classmethod
@@ -102,6 +101,10 @@ class RunState:
         )
 
     @property
+    def is_under_way(self) -> bool:
+        return e.Configured in self._latest and not (self.waiting or self.ended)
+
+    @property
     def status(self) -> Status:
         if self.ended:
             return self.ended.state
@@ -118,8 +121,7 @@ class RunState:
         return turns, replies, [call for reply in replies for call in reply.calls][len(turns) - len(replies) :]
 
     def apply(self, event: e.Event) -> None:
-        if self.latest(e.Configured) and not (self.waiting or self.ended):
-            self.seconds += min(event.at - self.events[-1].at, _LONGEST_STEP_SECONDS)
+        self._keep_time(event)
         self.events.append(event)
         self._latest[type(event)] = event
         match event:
@@ -141,6 +143,13 @@ class RunState:
                 self.ended, self.waiting, self.submitted = event, None, None
             case e.Noted():
                 self.notes[event.key] = event.value
+
+    def _keep_time(self, event: e.Event) -> None:
+        if isinstance(event, e.Noted):
+            return
+        if self.is_under_way and not isinstance(event, e.Resumed):
+            self.seconds += event.at - self._clock
+        self._clock = event.at
 
     def _converse(self, event: e.Briefed | e.Replied | e.Observed | e.Reminded) -> None:
         match event:

@@ -14,6 +14,7 @@ _CLOSING = re.compile(
 )
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 _MARKUP = re.compile(r"[\\`*\[\]<>|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)(?=[.)](?: |$))(?<=^\d)")
+_TICK_BOX = re.compile(r"^\\\[([ xX])\\\] ")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\x85\u2028-\u202e\u2066-\u2069]")
 
 
@@ -101,7 +102,9 @@ def _rewritten(node: "SyntaxTreeNode") -> str:
         case "bullet_list" | "ordered_list":
             marks = [f"{n}. " if node.type == "ordered_list" else "- " for n in range(1, len(parts) + 1)]
             return "\n".join(m + textwrap.indent(p, " " * len(m))[len(m) :] for m, p in zip(marks, parts, strict=True))
-        case "root" | "blockquote" | "list_item":
+        case "list_item":
+            return _TICK_BOX.sub(r"[\1] ", "\n\n".join(parts))
+        case "root" | "blockquote":
             return "\n\n".join(parts)
     return "".join(parts)
 

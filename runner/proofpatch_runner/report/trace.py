@@ -12,6 +12,13 @@ from proofpatch_runner.sandbox.output import Completed
 
 _CHANGES_BYTES, _COMMANDS_BYTES = 15_000, 10_000
 _SHORTEST_DIFF = 600
+_PURPOSES = {
+    "baseline": "before the change",
+    "red": "new tests, old source",
+    "control": "a few tests on their own",
+    "green": "after the change; the count includes tests planted to catch forged results",
+    "frozen": "old tests, new source",
+}
 
 
 def count(number: int, one: str, many: str = "") -> str:
@@ -20,26 +27,27 @@ def count(number: int, one: str, many: str = "") -> str:
 
 def commands(state: RunState) -> list[tuple[str, Completed]]:
     """Every command in order, each with who ran it and why."""
-    found: list[tuple[str, Completed]] = []
-    for event in state.events:
-        match event:
-            case e.SetUp():
-                found.append(("set-up", event.completed))
-            case e.Ran():
-                found.append(("agent", event.completed))
-            case e.Measured():
-                found += [(run.stage, run.completed) for run in event.baseline.runs]
-            case e.Verified():
-                found += [pair for run in event.evidence.runs if (pair := (run.stage, run.completed)) not in found]
-    return found
+    # A baseline appears again in the evidence that rests on it.
+    return list(dict.fromkeys(command for event in state.events for command in _commands_in(event)))
+
+
+def _commands_in(event: e.Event) -> list[tuple[str, Completed]]:
+    match event:
+        case e.SetUp():
+            return [("set-up", event.completed)]
+        case e.Ran():
+            return [("agent", event.completed)]
+        case e.Measured():
+            return [(run.stage, run.completed) for run in event.baseline.runs]
+        case e.Verified():
+            return [(run.stage, run.completed) for run in event.evidence.runs]
+    return []
 
 
 def changes_section(state: RunState, store: Store, tree: str) -> str:
     base, account = state.request.base, state.latest(e.Finished)
-    rows = [
-        row.split("\t", 2)
-        for row in os.fsdecode(store.git("diff-tree", "-r", "-z", "--numstat", base, tree)).split("\0")[:-1]
-    ]
+    counts = os.fsdecode(store.git("diff-tree", "-r", "-z", "--numstat", base, tree))
+    rows = [row.split("\t", 2) for row in counts.split("\0")[:-1]]
     if not rows:
         return ""
     redactor = Redactor()
@@ -69,7 +77,10 @@ def commands_section(state: RunState, record_url: str | None) -> str:
         return ""
     share = min(_COMMANDS_BYTES // len(ran) - 200, 1200)
     # When they do not all fit, the latest matter most: verification is among them.
-    latest_first = (_command(who, done, share) for who, done in reversed(ran))
+    latest_first = (
+        _command(who, done, 1 if who == "set-up" and not done.exit_code else max(share, 1))
+        for who, done in reversed(ran)
+    )
     kept, room = [], _COMMANDS_BYTES
     for block in latest_first:
         if (room := room - len(block.encode()) - 2) < 0:
@@ -92,46 +103,37 @@ def full_trace(state: RunState) -> str:
 
 def _told(event: e.Event) -> list[str]:
     match event:
-        case e.SetUp() | e.Ran():
-            return [
-                _command(
-                    "set-up" if isinstance(event, e.SetUp) else "agent",
-                    event.completed,
-                    2000 * isinstance(event, e.SetUp),
-                )
-            ]
-        case e.Measured():
-            return ["## Baseline", *(_command(run.stage, run.completed, 8000) for run in event.baseline.runs)]
+        case e.SetUp() | e.Measured() | e.Verified():
+            heading = f"## Verification: {event.evidence.verdict}" if isinstance(event, e.Verified) else ""
+            return [heading, *(_command(who, done, 8000) for who, done in _commands_in(event))]
+        case e.Ran():  # its output is in the result above
+            return [_command("agent", event.completed, 0)]
         case e.Replied():
             calls = [md.fenced(describe_call(call)) for call in event.calls]
             return [f"## {'Helper' if event.within else 'Model'}", md.prose(event.text), *calls]
         case e.Observed():
             return [f"Result ({event.decision}, {event.outcome}):", md.fenced(event.text)]
-        case e.Verified():
-            runs = [_command(run.stage, run.completed, 8000) for run in event.evidence.runs]
-            return [f"## Verification: {event.evidence.verdict}", md.prose(event.evidence.headline), *runs]
         case e.Briefed() | e.Reminded() | e.Asked():
             return [f"## proofpatch {event.type}", md.fenced(event.text)]
         case e.Instructed() | e.Decided() | e.Halted() | e.RolledBack() | e.Ended():
-            return [
-                f"## {event.type.replace('_', ' ').capitalize()}",
-                md.fenced(event.model_dump_json(exclude={"at", "type"})),
-            ]
+            facts = event.model_dump_json(exclude={"at", "type"})
+            return [f"## {event.type.replace('_', ' ').capitalize()}", md.fenced(facts)]
     return []
 
 
 def describe_call(call: e.Call) -> str:
-    arguments = (call.arguments or {}).items()
-    return "\n".join(
-        [call.name, *(f"{name}:{chr(10) if chr(10) in str(value) else ' '}{value}" for name, value in arguments)]
-    )
+    lines = [call.name]
+    for name, value in (call.arguments or {}).items():
+        lines.append(f"{name}:\n{value}" if "\n" in str(value) else f"{name}: {value}")
+    return "\n".join(lines)
 
 
 def _command(who: str, done: Completed, output_bytes: int) -> str:
     ending = "timed out" if done.timed_out else f"exit {done.exit_code}"
-    lines = done.output.strip().splitlines()
-    shown = "\n".join(lines)
+    shown = done.output.strip()
     if len(shown.encode()) > output_bytes:  # the last line is usually the summary
-        shown = f"{md.clip(shown, output_bytes - 120)}\n{md.clip(lines[-1], 100)}" if output_bytes > 200 else ""
-    header = f"**{who}** in {md.code(done.folder)}: {ending}, {done.seconds:.1f} s"
-    return f"{header}\n{md.fenced(f'$ {md.clip(done.command, max(output_bytes, 300))}{chr(10)}{shown}', 'console')}"
+        last = md.clip(shown.rpartition("\n")[2], 100)
+        shown = f"{md.clip(shown, output_bytes - 120)}\n{last}" if output_bytes > 200 else last * bool(output_bytes)
+    purpose = f" ({_PURPOSES[who]})" if who in _PURPOSES else ""
+    session = md.fenced(f"$ {md.clip(done.command, max(output_bytes, 600))}\n{shown}", "console")
+    return f"**{who}**{purpose} in {md.code(done.folder)}: {ending}, {done.seconds:.1f} s\n{session}"

@@ -25,14 +25,14 @@ BOM = b"\xef\xbb\xbf"
     ],
 )
 def test_only_the_matched_bytes_change(content, old, new, expected):
-    assert splice(content, old, new) == (expected, 1)
+    assert splice(content, old, new)[0] == expected
 
 
 @pytest.mark.parametrize(
     ("content", "old", "new", "said"),
     [
         (b"all:\n\tcc a.c\n", "    cc a.c", "", "2\t\tcc a.c"),
-        (b"x\ny\nx\n", "x", "z", "2 places (lines 1, 3)"),
+        (b"x\ny\nx\n", "x", "z", "2 places, on lines [1, 3]"),
         (b"aaa", "aa", "b", "2 places"),
         (b"# caf\xe9\nx=1\n", "x=1", "x='é'", "not UTF-8"),
         ("x=1".encode("utf-16"), "x", "y", "UTF-16"),
@@ -45,7 +45,7 @@ def test_a_refusal_says_why(content, old, new, said):
 
 
 def test_every_place_on_request():
-    assert splice(b"x y x", "x", "z", every=True) == (b"z y z", 2)
+    assert splice(b"x y\nx", "x", "z", every=True) == (b"z y\nz", [1, 2])
 
 
 def test_a_rewritten_file_keeps_its_mark_and_endings():
@@ -55,4 +55,4 @@ def test_a_rewritten_file_keeps_its_mark_and_endings():
 @given(st.binary(), st.binary(), st.text("abc \t\\.*", max_size=20))
 def test_the_bytes_around_an_edit_survive(before, after, new):
     assume(b"\0" not in before + after and b"<old>" not in before + after)
-    assert splice(before + b"<old>" + after, "<old>", new) == (before + new.encode() + after, 1)
+    assert splice(before + b"<old>" + after, "<old>", new)[0] == before + new.encode() + after

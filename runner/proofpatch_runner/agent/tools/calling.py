@@ -29,7 +29,7 @@ class Result:
 class Tool(BaseModel):
     """A subclass's fields are the arguments, and its docstring is what the model reads."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
     changes_files: ClassVar[bool] = False
 
     def use(self, desk: Desk, subject: str) -> Result | e.Asked:

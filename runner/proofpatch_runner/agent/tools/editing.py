@@ -31,13 +31,13 @@ class Edit(Tool):
         if len(before) > EDIT_LIMIT:
             return Result(f"{self.path} is over the edit limit of {EDIT_LIMIT >> 20} MiB. Use a script.", "error")
         try:
-            after, places = splice(before, self.old, self.new, self.all)
+            after, lines = splice(before, self.old, self.new, self.all)
         except CannotEdit as error:
             return Result(f"{self.path} was not changed. {error}", "error")
         if after == before:
             return Result(f"{self.path} was not changed: `old` and `new` are the same.", "error")
         desk.workspace.sandbox.write(self.path, after)
-        return Result(("Edited." if places == 1 else f"Edited {places} places.") + _syntax(self.path, before, after))
+        return Result(f"Edited {self.path}:{','.join(map(str, lines))}{_syntax(self.path, before, after)}")
 
 
 class Write(Tool):
@@ -51,7 +51,9 @@ class Write(Tool):
     def use(self, desk: Desk, subject: str) -> Result:
         before = desk.workspace.sandbox.read(self.path, EDIT_LIMIT)
         desk.workspace.sandbox.write(self.path, after := rewritten(before or b"", self.content))
-        return Result(("Created." if before is None else "Replaced.") + _syntax(self.path, before or b"", after))
+        return Result(
+            f"{'Created' if before is None else 'Replaced'} {self.path}" + _syntax(self.path, before or b"", after)
+        )
 
 
 class Patch(Tool):

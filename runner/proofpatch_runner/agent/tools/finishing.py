@@ -15,17 +15,17 @@ class Finish(Tool):
 
     changes_files = True  # the plan's checks can
 
-    summary: str
-    """for the reviewer: cause, change, assumptions"""
+    summary: str = Field(description="for the reviewer: cause, change, assumptions")
     title: str | None = None
     kind: e.Kind = "fix"
-    files: dict[SandboxPath, str] = Field(default_factory=dict)
-    """path: intent, for every file that belongs in the change"""
+    files: dict[SandboxPath, str] = Field(
+        default_factory=dict, description="path: intent, for every file that belongs in the change"
+    )
     risks: tuple[str, ...] = ()
-    replies: dict[str, str] = Field(default_factory=dict)
-    """to review comments, by number"""
-    data: e.DataJob | None = None
-    """data tasks: the script's command, rerun to check its outputs"""
+    replies: dict[str, str] = Field(default_factory=dict, description="to review comments, by number")
+    data: e.DataJob | None = Field(
+        default=None, description="data tasks: the script's command, rerun to check its outputs"
+    )
 
     def use(self, desk: Desk, subject: str) -> Result:
         unseen = list(takewhile(lambda turn: not isinstance(turn, e.Replied), reversed(desk.state.conversation)))

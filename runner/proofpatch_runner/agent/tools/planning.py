@@ -11,8 +11,7 @@ from proofpatch_runner.record import events as e
 
 class PlannedStep(BaseModel):
     text: str
-    check: str | None = None
-    """command that must pass; run when you mark it done"""
+    check: str | None = Field(default=None, description="command that must pass; run when you mark it done")
     done: bool = False
 
     @model_validator(mode="before")

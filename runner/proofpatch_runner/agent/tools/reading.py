@@ -3,6 +3,8 @@
 import difflib
 from shlex import quote
 
+from pydantic import Field
+
 from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.outline import definitions, outline
 from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
@@ -24,8 +26,7 @@ class Read(Tool):
     Not for finding things."""
 
     path: SandboxPath
-    offset: int | None = None
-    """first line, from 1"""
+    offset: int | None = Field(default=None, description="first line, from 1")
     limit: int | None = None
 
     def use(self, desk: Desk, subject: str) -> Result:
@@ -80,7 +81,7 @@ def numbered(text: str, first: int = 1, count: int = _WINDOW_LINES, starts_at: i
         if (room := room - len(shown[-1])) < 0:
             break
     if len(shown) < len(rest) and not (quiet and len(shown) == count):
-        shown.append(f"[more from offset {first + len(shown)}]")
+        shown.append(f"[for more, `read` from offset {first + len(shown)}]")
     return "\n".join(shown)
 
 

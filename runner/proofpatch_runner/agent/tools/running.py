@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from pydantic import Field
+
 from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.tools.calling import Result, Tool
+from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.policy.commands import rule_on, runs_tests
 from proofpatch_runner.record import events as e
 from proofpatch_runner.sandbox.output import Completed
@@ -12,7 +15,7 @@ from proofpatch_runner.verify.logs import telling_lines
 LOG_PREFIX = "log:"
 _DEFAULT_SECONDS = 120
 _APPROVABLE_CHARACTERS = 4000
-_OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 3000, 1500
+_OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 5000, 1500
 
 
 class Run(Tool):
@@ -22,8 +25,7 @@ class Run(Tool):
     changes_files = True
 
     command: str
-    timeout: float | None = None
-    """seconds"""
+    timeout: float | None = Field(default=None, description="seconds")
 
     def use(self, desk: Desk, subject: str) -> Result | e.Asked:
         ruling = rule_on(self.command, desk.settings.commands)
@@ -44,7 +46,9 @@ def execute(desk: Desk, command: str, timeout: float | None, is_check: bool, ins
     """Run a command that policy has allowed. A check that passes makes a checkpoint."""
     longest = desk.settings.limits.command_seconds
     wanted = timeout if timeout and timeout > 0 else longest if is_check or installs else _DEFAULT_SECONDS
-    done = desk.workspace.sandbox.run(command, max(min(wanted, longest, desk.seconds_left), 1))
+    stale = _refresh(desk)
+    seconds, network = max(min(wanted, longest, desk.seconds_left), 1), desk.project.registries if installs else None
+    done = desk.workspace.sandbox.run(command, seconds, network=network)
     output = desk.journal.redactor.redact(done.output)
     shown = telling_lines(output, _TEST_LOG_CHARACTERS if is_check else _OUTPUT_CHARACTERS)
     traced = telling_lines(shown, _TRACE_CHARACTERS)
@@ -57,8 +61,21 @@ def execute(desk: Desk, command: str, timeout: float | None, is_check: bool, ins
         records.append(e.Checkpointed(label=f"passed: {command[:100]}"))
         notes.append(f"checkpoint {len(desk.state.checkpoints)}")
     remarks = "; ".join(note for note in notes if note)
-    text = "\n".join(part for part in (shown.rstrip(), remarks and f"[{remarks}]") if part)
+    text = "\n".join(part for part in (stale, shown.rstrip(), remarks and f"[{remarks}]") if part)
     return Result(text or "[no output]", records=records)
+
+
+def _refresh(desk: Desk) -> str:
+    """Set up again if the edits call for it, so that no command meets a stale build. Returns what went wrong."""
+    try:
+        desk.project.refresh(desk.workspace)
+    except SetupFailed as failure:
+        return f"[With your edits, set-up fails, so the old environment is used.]\n{shown_failure(desk, failure)}\n"
+    return ""
+
+
+def shown_failure(desk: Desk, failure: SetupFailed) -> str:
+    return f"$ {failure.step.command}\n{telling_lines(desk.journal.redactor.redact(failure.step.output), 4000)}"
 
 
 def _ending(done: Completed) -> str | None:

@@ -7,16 +7,17 @@ from shlex import quote
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
+from pydantic import Field
 
 from proofpatch_runner.agent.desk import Desk
-from proofpatch_runner.agent.outline import Definition, definitions, outline
+from proofpatch_runner.agent.outline import Definition, definitions, language_of, outline
 from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
 from proofpatch_runner.agent.tools.reading import PARSE_LIMIT, missing, numbered
 from proofpatch_runner.sandbox.backend import REPO
 
 _HITS, _HIT_CHARACTERS, _NAMES = 200, 240, 300
 _GREP_BYTES = 4 * 2**20
-_PARSED_FILES, _SHOWN_DEFINITIONS, _SHOWN_LINES, _REFERENCES = 40, 3, 150, 30
+_PARSED_FILES, _SHOWN_DEFINITIONS, _SHOWN_LINES, _REFERENCES = 40, 3, 400, 30
 
 
 class Hit(NamedTuple):
@@ -30,8 +31,7 @@ class Search(Tool):
 
     pattern: str = ""
     path: SandboxPath = "."
-    glob: str | None = None
-    """such as *.py"""
+    glob: str | None = Field(default=None, description="such as *.py")
 
     def use(self, desk: Desk, subject: str) -> Result:
         try:
@@ -63,10 +63,10 @@ class Symbols(Tool):
             found = definitions(self.path, text)
             return Result(outline(found, 12_000) if found else "No definitions are known in it. Use `read`.")
         *owners, name = self.name.split(".")
-        hits = _grep(desk, _files(desk, self.path, None), "-wF", name)
+        hits = _grep(desk, [path for path in desk.workspace.paths() if language_of(path)], "-wF", name)
         if not hits:
-            return Result(f"{name} appears nowhere. Try `search` with a part of it.")
-        places = _defined(desk, hits, name)
+            return Result(f"{name} is in no source file that this tool can parse. Try `search`.")
+        places = _defined(desk, [hit for hit in hits if _is_within(hit.path, self.path)], name)
         places = [place for place in places if owners and owners[-1] in place.owners] or places
         sections = [place.shown(whole=rank < _SHOWN_DEFINITIONS) for rank, place in enumerate(places[:_REFERENCES])]
         defining = {(place.path, place.definition.first) for place in places}
@@ -104,7 +104,7 @@ def _defined(desk: Desk, hits: Sequence[Hit], name: str) -> list[Place]:
 
 def _files(desk: Desk, folder: str, glob: str | None) -> list[str]:
     """The repository's own files; or, for a place such as a dependency's folder, whatever is there."""
-    paths = [path for path in desk.workspace.paths() if folder in (".", REPO, path) or path.startswith(f"{folder}/")]
+    paths = [path for path in desk.workspace.paths() if _is_within(path, folder)]
     if not paths:
         start = quote(folder if folder.startswith("/") else f"./{folder}")
         found = desk.workspace.sandbox.script(
@@ -112,6 +112,10 @@ def _files(desk: Desk, folder: str, glob: str | None) -> list[str]:
         )
         paths = [path.removeprefix("./") for path in os.fsdecode(found).split("\0")[:-1]]
     return list(GitIgnoreSpec.from_lines([glob]).match_files(paths)) if glob else paths
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return folder in (".", REPO, path) or path.startswith(f"{folder}/")
 
 
 def _grep(desk: Desk, paths: Sequence[str], syntax: str, pattern: str) -> list[Hit]:
