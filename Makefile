@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint lock tools
+.PHONY: bench demo test lint lock tools
 
 demo: $(INSTALLED) tools
 	@$(BIN)/python -m tests.support.demo
@@ -30,3 +30,8 @@ $(INSTALLED): requirements.lock
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock
 	$(BIN)/uv pip install -q --python $(BIN)/python --no-deps -e .
 	touch $@
+
+bench: $(INSTALLED) tools
+	scripts/install-tools ip
+	tests/bench/install $(CURDIR)/.cache/peers
+	eval "$$(scripts/docker-for-tests)" && $(BIN)/python -m tests.bench $(PARTS)
