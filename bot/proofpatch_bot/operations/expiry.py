@@ -1,4 +1,4 @@
-"""Deletes old runs. What was pushed to a repository, the record included, stays there."""
+"""Clears away old runs and orphaned sandboxes. What was pushed to a repository, the record included, stays."""
 
 import logging
 import shutil
@@ -7,6 +7,7 @@ import time
 from proofpatch_bot.inspection.pulls import pulls
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.runs import Runs
+from proofpatch_runner.sandbox.choose import choose_backend
 
 log = logging.getLogger(__name__)
 
@@ -23,3 +24,14 @@ def expire(runs: Runs, days: float) -> int:
     if old:
         log.info("Deleted %d old runs", len(old))
     return len(old)
+
+
+def reap_sandboxes(runs: Runs) -> None:
+    """Those of runs that nobody holds. A run that we do not know may be another installation's, on the same engine."""
+
+    def is_over(run_id: str) -> bool:
+        unheld = tables.runs.c.lease_owner.is_(None) | (tables.runs.c.lease_until < time.time())
+        return bool(runs.find(tables.runs.c.id == run_id, unheld))
+
+    if reaped := choose_backend(runs.operator).reap(is_over):
+        log.warning("Removed %d orphaned containers", reaped)

@@ -73,7 +73,7 @@ def _queues(connection: sql.Connection) -> Iterator[Metric]:
 def _last_day(connection: sql.Connection) -> Iterator[Metric]:
     recent = REAL, runs.c.created_at > time.time() - _DAY
     states = connection.execute(sql.select(runs.c.status, sql.func.count()).where(*recent).group_by(runs.c.status))
-    yield _by("day_runs", "Runs that began in the last 24 hours.", "state", dict(states.tuples().all()))
+    yield _by("day_runs", "Runs that began in the last 24 hours.", "state", {row.status: row[1] for row in states})
     sums = connection.execute(sql.select(*map(sql.func.sum, _DAILY.values())).where(*recent)).one()
     for name, value in zip(_DAILY, sums, strict=True):
         yield _one(f"day_{name}", "Summed over the runs that began in the last 24 hours.", value)

@@ -25,7 +25,12 @@ class _AsTyped(GenerateJsonSchema):
         """`PORT: 8000` is read as text."""
         if schema.get("values_schema", {}).get("type") != "str":
             return super().dict_schema(schema)
-        return {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}
+        values = {"type": ["string", "number", "boolean"]}
+        return {
+            "type": "object",
+            "propertyNames": self.generate_inner(schema["keys_schema"]),
+            "additionalProperties": values,
+        }
 
 
 def settings_schema() -> str:

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 
 from proofpatch_bot.github.app import redeliver_missed
 from proofpatch_bot.jobs.schedule import due_runs
-from proofpatch_bot.operations.expiry import expire
+from proofpatch_bot.operations.expiry import expire, reap_sandboxes
 from proofpatch_bot.operations.pulse import PULSE_SECONDS
 from proofpatch_bot.service.broker import Broker, Queue
 from proofpatch_bot.teammate.bot import Bot
 from proofpatch_bot.teammate.dispatch import dispatch_next
 from proofpatch_bot.teammate.working import Shift
+from proofpatch_runner.environment.cache import expire_caches
 
 log = logging.getLogger(__name__)
 
 SHORT_SLOTS = 4
 SWEEP_SECONDS = 1
+REAP_SECONDS = 30
 CATCH_UP_SECONDS = 300
 REDELIVERY_WINDOW_SECONDS = 3 * 24 * 3600
 GRACE_SECONDS = 8  # Docker kills a container 10 seconds after asking it to stop
@@ -32,7 +34,9 @@ class Worker:
 
     def threads(self) -> list[Callable[[], None]]:
         """Each runs until the process ends."""
-        chores = Every(SWEEP_SECONDS, self._sweep), Every(PULSE_SECONDS, self._probe), Every(3600, self._expire)
+        chores = [Every(SWEEP_SECONDS, self._sweep), Every(PULSE_SECONDS, self._probe), Every(3600, self._expire)]
+        if self._runs_at_once:
+            chores.append(Every(REAP_SECONDS, lambda: reap_sandboxes(self._bot.runs)))
         return [self._consume, *(chore.run for chore in chores)]
 
     def close(self) -> None:
@@ -77,6 +81,7 @@ class Worker:
     def _expire(self) -> None:
         self._bot.deliveries.expire()
         expire(self._bot.runs, self._bot.settings.keep_days)
+        expire_caches(self._bot.settings)
 
 
 class CatchUp:
