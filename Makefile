@@ -1,14 +1,21 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench demo test lint lock tools
+.PHONY: bench demo test test-install soak lint lock tools
 
 demo: $(INSTALLED) tools
 	@$(BIN)/python -m tests.support.demo
 
 test: $(INSTALLED) tools
-	scripts/install-tools go
+	scripts/install-tools go postgres redis-server
 	$(BIN)/pytest --numprocesses=auto --dist=worksteal -q
+
+test-install: $(INSTALLED) tools
+	$(BIN)/pytest -q tests/operations/installing.py
+
+soak: $(INSTALLED) tools
+	scripts/install-tools postgres redis-server
+	docker=$$(scripts/docker-for-tests) && eval "$$docker" && $(BIN)/python -m tests.durability.soak
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
