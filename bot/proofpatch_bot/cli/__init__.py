@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 import typer
 
+from proofpatch_runner.disk import tells_of_full_disk
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record.redact import load_rules_ahead
 
@@ -31,6 +32,7 @@ COMMANDS = {
     "worker": "service:worker",
     "action": "action:action",
 }
+_FULL_DISK = "The disk is full. Make room for PROOFPATCH_HOME and TMPDIR; `proofpatch resume` then goes on with a run."
 
 
 def main() -> None:
@@ -44,10 +46,13 @@ def main() -> None:
         app.command(name)(resolve_name(f"{__name__}.{COMMANDS[name]}"))
     try:
         app(prog_name="proofpatch")
-    except Blocked as error:
+    except Exception as error:
+        if not (isinstance(error, Blocked) or tells_of_full_disk(str(error))):
+            raise
+        reason = str(error) if isinstance(error, Blocked) else _FULL_DISK
         if "--json" in sys.argv:
-            print(json.dumps({"run_id": None, "state": "blocked", "verdict": "blocked", "reason": str(error)}))
-        print(error, file=sys.stderr)
+            print(json.dumps({"run_id": None, "state": "blocked", "verdict": "blocked", "reason": reason}))
+        print(reason, file=sys.stderr)
         sys.exit(2)
 
 

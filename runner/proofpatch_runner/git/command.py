@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from proofpatch_runner.disk import raise_if_disk_is_full
 from proofpatch_runner.errors import Blocked
 
 _NEEDED_TO_CONNECT = (
@@ -54,6 +55,7 @@ def git(
     )
     if done.returncode:
         said = (done.stderr or done.stdout or b"").decode(errors="replace").strip()
+        raise_if_disk_is_full(said)
         raise GitError(f"git failed: {said}")
     return done.stdout or b""
 

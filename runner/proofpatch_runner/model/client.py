@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import random
 import time
 import warnings
@@ -91,6 +92,6 @@ def _infer(name: str, url: str | None) -> models.Model:
         from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url))
+        return OpenAIChatModel(name, provider=OpenAIProvider(url, os.environ.get("OPENAI_API_KEY") or "no-key"))
     except (errors.UserError, ImportError, ValueError) as error:
         raise Blocked(f"The model {name} cannot be used. Name it as in anthropic:claude-sonnet-5-5. {error}") from error

@@ -71,7 +71,7 @@ class Symbols(Tool):
         sections = [place.shown(whole=rank < _SHOWN_DEFINITIONS) for rank, place in enumerate(places[:_REFERENCES])]
         defining = {(place.path, place.definition.first) for place in places}
         uses = _listed([hit for hit in hits if hit[:2] not in defining], _REFERENCES)
-        return Result("\n".join([*(sections or ["No definition found."]), "Uses:", uses or "none"]))
+        return Result("\n".join([*(sections or ["No function or class has that name."]), "Uses:", uses or "none"]))
 
 
 class Place(NamedTuple):
