@@ -41,7 +41,9 @@ def select(source: Path, operator: Operator, only: Sequence[str], limit: int | N
         raise Blocked(f"{source} must be a .yaml list of tasks, a SWE-bench .jsonl file or a git repository.")
     matching = (task for task in tasks if not only or any(task.id.startswith(name) for name in only))
     found = list(islice(matching, limit * _CANDIDATES_PER_TASK if limit and source.is_dir() else limit))
-    if unknown := [name for name in only if not limit and not any(task.id.startswith(name) for task in found)]:
+    if unknown := [
+        name for name in only if len(found) != limit and not any(task.id.startswith(name) for task in found)
+    ]:
         raise Blocked(f"{source} has no task {unknown[0]}.")
     if repeated := [id for id, times in Counter(task.id for task in found).items() if times > 1]:
         raise Blocked(f"{source} has the task {repeated[0]} more than once.")

@@ -1,11 +1,12 @@
 """Tasks from a SWE-bench data set, and predictions for its own harness."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from proofpatch_bot.evaluation.task import Material, Task, digest, explain, read_text, store_of
 from proofpatch_bot.settings import BotSettings
@@ -13,8 +14,17 @@ from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.objects import Edits
 from proofpatch_runner.settings.operator import Operator
 
+
+def _dotted(name: str) -> str:
+    """unittest prints `test_a (module.Case)` for the test that it calls module.Case.test_a."""
+    return re.sub(r"^(\w+) \(([\w.]+?)(?:\.\1)?\)$", r"\2.\1", name)
+
+
 # Older data sets hold each list as a string of JSON.
-Ids = Annotated[tuple[str, ...], BeforeValidator(lambda ids: json.loads(ids) if isinstance(ids, str) else ids)]
+Ids = Annotated[
+    tuple[Annotated[str, AfterValidator(_dotted)], ...],
+    BeforeValidator(lambda ids: json.loads(ids) if isinstance(ids, str) else ids),
+]
 
 
 class Instance(BaseModel):

@@ -38,4 +38,4 @@ def remember(engine: sql.Engine, pull: Pull) -> None:
 def fates(connection: sql.Connection, *conditions: sql.ColumnElement[bool]) -> Counter[str]:
     """How many are open, closed and merged."""
     query = sql.select(pulls.c.fate, sql.func.count()).where(*conditions).group_by(pulls.c.fate)
-    return Counter(dict(connection.execute(query).tuples().all()))
+    return Counter({row.fate: row[1] for row in connection.execute(query)})

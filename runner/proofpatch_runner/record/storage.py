@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from obstore.exceptions import GenericError
 from obstore.store import LocalStore, ObjectStore, from_url
 
+from proofpatch_runner.disk import raise_if_disk_is_full
 from proofpatch_runner.git.objects import blob_id
 from proofpatch_runner.settings.operator import Operator
 
@@ -16,7 +18,11 @@ class Storage:
         self._operator, self._prefix = operator, f"{run_id}/"
 
     def put(self, content: bytes) -> str:
-        self._objects.put(self._prefix + (key := blob_id(content)), content)
+        try:
+            self._objects.put(self._prefix + (key := blob_id(content)), content)
+        except GenericError as error:
+            raise_if_disk_is_full(str(error))
+            raise
         return key
 
     def get(self, key: str) -> bytes:
