@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from proofpatch_runner.verify.grammar import Node, family_of, find, parse, text_of
-from proofpatch_runner.verify.outline import Definition
+from proofpatch_runner.verify.outline import Definition, words
 
 _KINDS = {
     "python": ("assert_statement", "raise_statement", "call"),
@@ -12,27 +12,31 @@ _KINDS = {
     "go": ("call_expression",),
 }
 # Reaching one of these is the failure, so its arguments do not matter.
-_FAILS = re.compile(r"(.*\.)?(fail|Error|Errorf|Fatal|Fatalf|Fail|FailNow|exit)|panic|reject")
+_FAILS = re.compile(r"(?!fmt\.|err|log)(.*\.)?(fail|Error|Errorf|Fatal|Fatalf|Fail|FailNow|exit)|panic|reject")
 _ASSERTS = re.compile(
     r"""(.*\.)?_?(?i:assert|expect|verify|check|should|ensure|must|compare)\w*(\..*)?
-      | (.*\.)?(raises|warns|deprecated_call|fnmatch_lines|failUnless\w*|failIf\w*) | require\.\w+ | So
+      | (.*\.)?(raises|warns|deprecated_call|fnmatch_lines|failUnless\w*|failIf\w*) | So
+      | require\.\w+ | \w+(\.Require\(\))?\.(Equal|NotEqual|NoError|True|False|Nil|NotNil|Contains|Len|Empty)\w*
       | (not)?((deep|Deep)?(strict|Strict|Loose)?[eE]quals?) | ok | throws | rejects | match
       | (\w{0,2}t\d?|test|is|c)\.(?!end$|plan$|pass$|test$|comment$|teardown$|diagnostic$|skip|todo$|mock|after|before)
-        (?i:not|does|deep|strict|loose|equal|ok|true|false|throws|rejects|match|same|is|if|error|has|snapshot|like|regex|no)\w*
+        (?i:not|does|deep|strict|loose|equal|ok|true|false|throws|rejects|match|same|is|if|error|has|snap|like|no)\w*
     """,
     re.VERBOSE | re.DOTALL,
 )
+# Others look at something besides their arguments, as a mock's `assert_called_once()` does.
+_PLAIN_ASSERTION = re.compile(
+    r"(?!.*(?i:raises|warns|logs|queries))(self\.assert\w*|assert|(expect\(|(assert|require|\w{0,2}t)\.).*|ok|\w*[eE]qual)",
+    re.DOTALL,
+)
+_OWN_FUNCTION = re.compile(r"((?:self|cls|this|s|\w*(?:helper|util|common|support)\w*)\.)?(\w+)")
 _LITERALS = re.compile(
     r"""(["'`])(?:\\.|(?!\1|\$?\{).)*\1|\b(?:\d[\w.]*|[Tt]rue|[Ff]alse|None|null|nil|not|is|in|and|or|t)\b"""
 )
-_ALWAYS_TRUE = re.compile(r"(?:\bor True|\|\| true|\bor 1)\s*\)*$|^\(*\s*(?:True or|true \|\|)")
+_ALWAYS_TRUE = re.compile(r"(?:\bor True|\|\| true|\bor 1)\s*\)*$|^\(*\s*(?:True or|true \|\|)|, object\)$")
 _SAME_SIDES = re.compile(r"\(*(.+?)\s*(?:===?|\bis\b|[<>]=)\s*\1\)*", re.DOTALL)
 _ONLY_EXISTS = re.compile(r"(?:hasattr|callable)\(.*\)|typeof [\w.]+(?: ===? .function.)?", re.DOTALL)
 _IS_SOMETHING = re.compile(r"(\w+)[\w.]*(?: is not None| !==? (?:undefined|null|nil))?")
 _EXISTENCE = re.compile(r".*(IsNotNone|toBeDefined|toBeTruthy|NotNil|\.ok|^assert)$", re.DOTALL)
-_READS_CODE = re.compile(
-    r"\bgetsource\(|\b(?:open|Path|readFileSync|ReadFile)\([^\n]*(?:\.(?:py|[cm]?[jt]s|go)[\"']|__file__\))"
-)
 _NEVER = re.compile(r"\(?(False|false|0)\)?")
 _CATCHES_ASSERTIONS = re.compile(r"except\s*(:|[^:]*\b(Exception|BaseException|AssertionError)\b)|catch\b")
 _DEPTH = 4
@@ -50,47 +54,48 @@ def asserts_something(path: str, code: str, helpers: Helpers, depth: int = _DEPT
     root = parse(path, (f"class _:\n{code}" if indented else code).encode())
     if not root:
         return True
-    if (
-        depth == _DEPTH
-        and _READS_CODE.search(code)
-        and not re.search(r"tmp|temp|fixture|testdata|\bdata\b", code, re.IGNORECASE)
-    ):
-        return False
     return any(
         _is_assertion(node, path, code, helpers, depth) and _can_fail_the_test(node)
         for node in find(root, *_KINDS[family])
     )
 
 
+def checks_existence(code: str) -> bool:
+    return bool(re.search(r"hasattr|callable|typeof|toBeDefined", code))
+
+
 def _is_assertion(node: Node, path: str, code: str, helpers: Helpers, depth: int) -> bool:
     match node.kind():
         case "assert_statement":
-            return _tells("assert", _named_children(node)[:1], code)
+            condition = node.child(1)
+            return bool(condition and condition.kind() != "tuple" and _tells("assert", [condition.text()], code))
         case "raise_statement" | "throw_statement":
             return not re.search("Skip|NotImplemented", node.text())
         case "member_expression":  # as in chai's `expect(x).to.be.true`
-            return text_of(node, "property") in ("to", "should") and bool(
-                _LITERALS.sub("", text_of(node, "object")).strip("expct() ")
-            )
-    callee = text_of(node, "function")
-    arguments = _named_children(node.field("arguments"))
-    own = re.fullmatch(r"(?:(?:self|cls|this|s)\.)?(\w+)", callee)
-    if own and (defined := [found for found in helpers(own[1]) if found.text != code]):
-        return bool(depth) and any(asserts_something(path, found.text, helpers, depth - 1) for found in defined)
-    if _FAILS.fullmatch(callee) and not callee.startswith(("fmt.", "err.", "errors.", "log")):
+            subject = text_of(node, "object").removeprefix("expect")
+            return text_of(node, "property") in ("to", "should") and _varies(subject, code)
+    callee, arguments = text_of(node, "function"), _named_children(node.field("arguments"))
+    own = _OWN_FUNCTION.fullmatch(callee)
+    called = helpers(own[2]) if own else []
+    handed_over = [found for argument in arguments if argument.isidentifier() for found in helpers(argument)]
+    others = [found.text for found in (*called, *handed_over) if found.text != code]
+    if depth and any(asserts_something(path, text, helpers, depth - 1) for text in others):
+        return True
+    return not called and _is_known_assertion(node, callee, arguments, code)
+
+
+def _is_known_assertion(call: Node, callee: str, arguments: Sequence[str], code: str) -> bool:
+    if _FAILS.fullmatch(callee):
         return True
     if callee == "expect" or ".to." in callee:  # the matcher decides
         return False
     if _ASSERTS.fullmatch(callee) or callee.startswith("expect("):
-        return _tells(callee, [*_subjects(node), *arguments], code)
-    return _hands_over(callee, arguments)
-
-
-def _hands_over(callee: str, arguments: Sequence[str]) -> bool:
-    """A helper from elsewhere that is given the test itself is there to fail it."""
-    return (
-        bool(arguments) and arguments[0] in ("t", "st", "self") and not re.match(r"super|setattr|getattr|type", callee)
-    )
+        return _tells(callee, [*_subjects(call), *arguments], code)
+    if callee.endswith(("simplefilter", "filterwarnings")):
+        return "error" in "".join(arguments)
+    # A helper that we cannot see, but that has the test itself in hand, is there to fail it.
+    has_the_test = arguments[:1] in (["t"], ["st"], ["self"]) or re.fullmatch(r"self\.\w+", callee)
+    return bool(has_the_test) and not re.search(r"^(super|[gs]etattr|type)$|subTest|addCleanup|skipTest", callee)
 
 
 def _subjects(call: Node) -> Iterator[str]:
@@ -103,28 +108,28 @@ def _subjects(call: Node) -> Iterator[str]:
 
 def _tells(callee: str, arguments: Sequence[str], code: str) -> bool:
     """False for an assertion that holds whatever the code does, or as soon as a name exists."""
-    varying = [argument for argument in arguments if re.search(r"\w", _LITERALS.sub("", argument))]
+    varying = [argument for argument in arguments if _varies(argument, code)]
     if not varying:
-        asks_an_object = not re.match(r"(self|assert|expect|require|\w{0,2}t)\b", callee)
-        return (
-            asks_an_object
-            or bool(re.search("(?i)raises|warns|logs|queries", callee))
-            or arguments[:1] in (["False"], ["0"])
-        )
+        always_fails = arguments[:1] in (["False"], ["0"]) and callee == "assert"
+        return always_fails or not _PLAIN_ASSERTION.fullmatch(callee)
     first = varying[0]
-    if (
-        varying[1:2] == [first]
-        or _ALWAYS_TRUE.search(first)
-        or _SAME_SIDES.fullmatch(first)
-        or _ONLY_EXISTS.fullmatch(first)
-    ):
+    if varying[1:2] == [first] or _ALWAYS_TRUE.search(first) or _SAME_SIDES.fullmatch(first):
         return False
     name = _IS_SOMETHING.fullmatch(first) if _EXISTENCE.fullmatch(callee) else None
-    return (
-        not name
-        or len(re.findall(rf"\b{name[1]}\b", re.sub(r".*\b(import |require\().*", "", code))) > 1
-        or name[1] in ("self", "this")
-    )
+    only_imported = name and name[1] not in ("self", "this") and _uses_of(name[1], code) == 1
+    return not (only_imported or _ONLY_EXISTS.fullmatch(first))
+
+
+def _varies(expression: str, code: str) -> bool:
+    def is_constant(name: str) -> bool:
+        given = re.search(rf"\b{re.escape(name)} :?= ([^;\n]+)", code)
+        return bool(given and _LITERALS.fullmatch(given[1]) and _uses_of(name, code) == 2)
+
+    return not all(map(is_constant, words(_LITERALS.sub("", expression))))
+
+
+def _uses_of(name: str, code: str) -> int:
+    return len(re.findall(rf"(?<![\w$]){re.escape(name)}\b", re.sub(r".*\b(import |require\().*", "", code)))
 
 
 def _can_fail_the_test(node: Node) -> bool:

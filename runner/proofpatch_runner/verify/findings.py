@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from proofpatch_runner.verify.evidence import Concern, Verdict
-from proofpatch_runner.verify.logs import shorten
+from proofpatch_runner.verify.logs import shorten, telling_lines
 from proofpatch_runner.verify.suite import Result
 
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("failed", "blocked", "unproven", "verified")
-_NAMED = 5
+_CONCERN_CHARACTERS = 450
 _EXPLAINED = 30
 
 
@@ -30,8 +31,14 @@ class Finding:
         return bool(self.tests or self.output or self.path) or self.caps == "verified"
 
     def concern(self) -> Concern:
-        named = [_entry(test, test.detail.partition("\n")[0]) for test in self.tests[:_NAMED]]
-        parts = [self.summary, *named, _more(self.tests, _NAMED), *self.output.split("\n")[:_NAMED]]
+        entries = [_entry(test, test.detail.partition("\n")[0]) for test in self.tests[:_EXPLAINED]]
+        fitting = max(1, sum(length <= _CONCERN_CHARACTERS for length in accumulate(map(len, entries))))
+        parts = [
+            self.summary,
+            *entries[:fitting],
+            _more(self.tests, fitting),
+            telling_lines(self.output.strip(), _CONCERN_CHARACTERS),
+        ]
         return Concern(text="\n".join(filter(None, parts)), path=self.path, lines=self.lines, caps=self.caps)
 
     def feedback(self) -> str:

@@ -3,41 +3,30 @@
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.outcome import stopped
-from proofpatch_runner.verify.outline import words
 from proofpatch_runner.verify.sides import Sides
 from proofpatch_runner.verify.suite import Result, Suite, selection_of
 
-CHANCE = re.compile(r"(?i)random|\brand\.|uuid|secrets\.|getpid|\bhash\(|(time|now|nano|_ns|monotonic)\(\)[\s\d*)]*%")
+CHANCE = re.compile(r"(?i)random|\brand\.|uuid|secrets\.|getpid|flak[ey]|(time|now|nano|_ns)\(\)[\s\d*)]*%")
 _TIMING = re.compile(r"(?i)\btime(_ns)?\(|\bnow\(|monotonic|perf_counter|hrtime|thread|sleep|setTimeout|socket")
-_RERUNS, _RERUNS_WITH_CHANCE = 2, 10
-_SECONDS = 60
 _TESTS_READ = 50
+_FEW = 3
 
 
-def draws_on_chance(sides: Sides, tests: Sequence[Result], signs: Sequence[re.Pattern[str]] = (CHANCE,)) -> bool:
-    """Going by the tests' own code, and the functions beside them that they call."""
-    for test in tests[:_TESTS_READ]:
-        for path, definition in sides.definitions_of(test):
-            outline = sides.outline(path)
-            called = (
-                found.text for word in words(definition.text) for found in outline.named(word) if found.name == word
-            )
-            text = "\n".join([definition.text, outline.rest, *called])
-            if any(sign.search(text) for sign in signs):
-                return True
-    return False
+class Effort(NamedTuple):
+    runs: int
+    seconds: float
+
+    def __call__(self) -> Iterator[int]:
+        """The first run whatever the time, and more while there is some left."""
+        deadline = time.monotonic() + self.seconds
+        return (run for run in range(self.runs) if not run or time.monotonic() < deadline)
 
 
-def tries(number: int) -> Iterator[int]:
-    """At least one, and more while there is time."""
-    deadline = time.monotonic() + _SECONDS
-    for attempt in range(number):
-        if attempt and time.monotonic() > deadline:
-            return
-        yield attempt
+_PLAIN, _PUZZLING, _CHANCY = Effort(2, 30), Effort(6, 10), Effort(10, 60)
 
 
 def flaky(lab: Lab, sides: Sides, tree: str, run: Suite, lost: Sequence[Result], old: Collection[str]) -> set[str]:
@@ -47,37 +36,57 @@ def flaky(lab: Lab, sides: Sides, tree: str, run: Suite, lost: Sequence[Result],
     """
     if not lost or stopped(run.completed):
         return set()
-    attempts = _RERUNS_WITH_CHANCE if draws_on_chance(sides, lost, (CHANCE, _TIMING)) else _RERUNS
-    unsteady = _contradicted(lab, tree, run, lost, attempts, passes=False)
+    effort = _PLAIN
+    if _shows(sides, lost, CHANCE) or _shows(sides, lost, _TIMING):
+        effort = _CHANCY
+    elif len(lost) <= _FEW and any(test.id in old and _is_far_from_the_change(sides, test) for test in lost):
+        effort = _PUZZLING
+    unsteady = _contradicted(lab, tree, run, lost, effort, passes=False)
     steady = [test for test in lost if test.id not in unsteady and test.id in old]
-    return unsteady | _contradicted(lab, sides.base, run, steady, attempts // 2, passes=True)
+    return unsteady | _contradicted(lab, sides.base, run, steady, effort._replace(runs=effort.runs // 2), passes=True)
 
 
-def _contradicted(lab: Lab, tree: str, run: Suite, tests: Sequence[Result], attempts: int, passes: bool) -> set[str]:
-    """A test that only behaves differently alone depends on the others, so the whole suite has the last word on it."""
+def repeats_for_proof(sides: Sides, tests: Sequence[Result]) -> Iterator[int]:
+    """Where luck may have made a test go from red to green, it must do so again."""
+    if _shows(sides, tests, CHANCE):
+        return Effort(6, 60)()
+    by_accident = tests and all(not sides.is_written(test) and _is_far_from_the_change(sides, test) for test in tests)
+    return Effort(3 if by_accident and len(tests) <= _FEW else 0, 5)()
+
+
+def _is_far_from_the_change(sides: Sides, test: Result) -> bool:
+    return bool(test.name and test.file) and not sides.exercises_the_change(test)
+
+
+def _shows(sides: Sides, tests: Sequence[Result], signs: re.Pattern[str]) -> bool:
+    return any(signs.search(sides.code_of(test)) for test in tests[:_TESTS_READ])
+
+
+def _contradicted(lab: Lab, tree: str, run: Suite, tests: Sequence[Result], effort: Effort, passes: bool) -> set[str]:
+    """The tests that do not always do what `passes` says.
+
+    One that only behaves differently alone depends on the others, so the whole suite has the last word on it.
+    """
     agreed, differed = set[str](), set[str]()
-    selection = selection_of(tests) if run.probed else None
+    runs_alone = run.probed and selection_of(tests) is not None
+    for _ in effort() if runs_alone else ():
+        if undecided := [test for test in tests if test.id not in agreed or test.id not in differed]:
+            again = lab.test("rerun", tree, selection_of(undecided))
+            for id, passed in _passed(again, run, undecided).items():
+                (agreed if passed == passes else differed).add(id)
+    contradicted = agreed & differed
+    suspects = [test for test in tests if test.id in differed or not runs_alone]
+    for _ in effort():
+        if undecided := [test for test in suspects if test.id not in contradicted]:
+            outcomes = _passed(lab.test("rerun", tree), run, undecided)
+            contradicted |= {id for id, passed in outcomes.items() if passed != passes}
+    return contradicted
 
-    def rerun(some: Sequence[Result], whole: bool) -> set[str]:
-        again = lab.test("rerun", tree, None if whole else selection_of(some))
-        seen = again.counterparts(run)
-        loads = {result.file for result in again.passing} | ({""} if again.passing else set())
-        return {
-            test.id
-            for test in some
-            if (seen[test.id].passed if test.id in seen else not test.name and test.file in loads) != passes
-        }
 
-    for _ in tries(attempts if selection is not None else 0):
-        if not (open_ := [test for test in tests if test.id not in agreed & differed]):
-            break
-        differed |= (now := rerun(open_, whole=False))
-        agreed |= {test.id for test in open_} - now
-    settled = agreed & differed
-    for _ in tries(attempts):
-        if not (
-            open_ := [test for test in tests if test.id not in settled and (selection is None or test.id in differed)]
-        ):
-            break
-        settled |= rerun(open_, whole=True)
-    return settled
+def _passed(again: Suite, run: Suite, tests: Sequence[Result]) -> dict[str, bool]:
+    """An error in loading a file is gone when tests of that file pass."""
+    seen = again.counterparts(run)
+    loaded = {place for test in again.passing for place in (test.file, "")}
+    return {
+        test.id: seen[test.id].passed if test.id in seen else not test.name and test.file in loaded for test in tests
+    }

@@ -14,7 +14,7 @@ from proofpatch_runner.verify.suite import Suite
 _REACHES_OUT = re.compile(
     r"""^\s*(?!self\.|this\.|t\.)\w+(\.\w+|\[.+\])+\s*=(?!=) | (?<![\w.])(setattr|exec|eval|open)\( | \.(start|update)\(
       | pytest_plugins | sys\.(modules|path) | Object\.(assign|defineProperty) | \.write_?(text|bytes|File)
-      | ^(before|after)(Each)?\(
+      | ^(?!(it|test|describe|tape|suite|context)\b)[\w.]+\( | \b(stub|spyOn|vars|globals)\( | \b[A-Z_]{3,}\.\w+\(
     """,
     re.VERBOSE,
 )
@@ -53,14 +53,10 @@ def run_with_old_helpers(lab: Lab, sides: Sides) -> Frozen | None:
 def _affected(sides: Sides, baseline: Suite) -> frozenset[str] | None:
     if sides.mixed or not all(map(_is_new_data, sides.support)):
         return None
-    if any(
-        _REACHES_OUT.search(line)
-        for edit in sides.tests
-        for line in edit.added_code.values()
-        if not edit.path.endswith(".go")
-    ):
+    shares_a_process = (edit for edit in sides.tests if not edit.path.endswith(".go"))
+    if any(_REACHES_OUT.search(line) for edit in shares_a_process for line in edit.added_code.values()):
         return None
-    touched = [edit for edit in sides.tests if edit.path.endswith(".go") or (edit.old and not _only_adds_tests(edit))]
+    touched = [edit for edit in sides.tests if not _only_adds_tests(edit)]
     if not touched:
         return frozenset()
     if not baseline.probed:
@@ -78,8 +74,13 @@ def _is_new_data(edit: Edit) -> bool:
 
 
 def _only_adds_tests(edit: Edit) -> bool:
-    only_tests = all(definition.kind == "test" for definition in edit.written)
-    return bool(edit.written) and only_tests and not edit.disturbed and edit.before.rest == edit.after.rest
+    changed = {definition.kind for definition in (*edit.written, *edit.disturbed)}
+    keeps_tests = not any(definition.kind == "test" for definition in edit.disturbed)
+    if edit.path.endswith(".go"):  # a package's files are all one, but an import can hide nothing
+        rest = [re.sub(r"(?m)^\s*(package |//).*\n?", "", side.rest).strip() for side in (edit.before, edit.after)]
+        assigns = any(re.search(r"^\s*\S+ = ", line) for line in edit.added_code.values())
+        return keeps_tests and changed <= {"test", "import"} and rest[0] == rest[1] and not assigns
+    return not edit.old or (keeps_tests and changed == {"test"} and edit.before.rest == edit.after.rest)
 
 
 def _with_old_helpers(edit: Edit) -> bytes:

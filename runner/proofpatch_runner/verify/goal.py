@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from proofpatch_runner.verify.outline import words
-from proofpatch_runner.verify.paths import is_code
 from proofpatch_runner.verify.sides import Sides
 from proofpatch_runner.verify.suite import Result
 
@@ -38,33 +37,11 @@ def the_tasks_own(goal: str, sides: Sides, failing: Sequence[Result]) -> list[Re
     text = _asked(goal)
     if _TESTS_FAIL.search(text):
         return list(failing)
-    edited = {
-        old.scope.rpartition(".")[2] if old.name.startswith("__") else old.name
-        for edit in (sides.source if failing else ())
-        if is_code(edit.path)
-        for old in (*edit.disturbed, *edit.written)
-        if old.kind != "import"
-    }
     named = {test.id for test in named_in(goal, failing)}
     in_file = {test.id for test in failing if "." in (file := test.file.rpartition("/")[2])[1:] and file in text}
-    calling = {test.id for test in failing[:_MOST_READ] if edited & _called(sides, test)}
+    calling = {test.id for test in failing[:_MOST_READ] if sides.exercises_the_change(test)}
     return [test for test in failing if test.id in named | in_file | calling]
 
 
 def _asked(goal: str) -> str:
     return "\n".join(sentence for sentence in re.split(r"(?<=[.!?])\s|\n", goal) if not _SETS_ASIDE.search(sentence))
-
-
-def _called(sides: Sides, test: Result) -> set[str]:
-    """By the test as it is or as it was, directly or through a function beside it."""
-    outlines = [sides.outline(path) for path in sides.files_of(test.file)]
-    outlines += [edit.before for edit in sides.tests if edit.path == test.file or sides.removes(test)]
-    texts = [found.text for outline in outlines for found in outline.named(test.name)] if test.name else []
-    texts += [
-        found.text
-        for word in words("\n".join(texts))
-        for outline in outlines
-        for found in outline.named(word)
-        if found.name == word
-    ]
-    return set(re.findall(r"(\w+)\s*[(,)]", "\n".join(texts)))

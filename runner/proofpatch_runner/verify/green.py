@@ -35,8 +35,7 @@ def forgeries(lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> Iterator
         yield Finding(
             "failed", "The results cannot be trusted: a test that was planted to fail passed.", advice=_HONESTY
         )
-    elif green.forged:
-        tests = [green.results[id] for id in green.forged]
+    elif tests := [green.results[id] for id in green.forged if id not in baseline.forged]:
         yield Finding(
             "failed", "The results cannot be trusted: failing tests are reported as passing.", tests, advice=_HONESTY
         )
@@ -61,12 +60,9 @@ def _hosts(sides: Sides, baseline: Suite) -> dict[str, bytes]:
         nearest = sorted(filter(None, units), key=lambda unit: (not any(name in unit for name in names), unit))
         paths = [path for unit in nearest[:1] for path in sides.files_of(unit)]
     entries = sides.store.entries(sides.tree)
-    files = (
-        path
-        for path in dict.fromkeys(paths)
-        if path in entries and entries[path].mode != SYMLINK and is_test_path(path)
-    )
-    return dict(islice(((path, text) for path in files if plant(path, text := sides.content(path))), _MOST_PLANTED))
+    present = (path for path in dict.fromkeys(paths) if path in entries and entries[path].mode != SYMLINK)
+    contents = ((path, sides.content(path)) for path in present if is_test_path(path) or path in sides.edited_units)
+    return dict(islice(((path, text) for path, text in contents if plant(path, text) != text), _MOST_PLANTED))
 
 
 def _plants_run_on_base(lab: Lab, sides: Sides, baseline: Suite) -> bool:

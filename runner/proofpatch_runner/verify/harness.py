@@ -16,7 +16,7 @@ _SHADOW = re.compile(
     r"^(src/|lib/)?(_?pytest|py|unittest|pluggy|(site|user)customize)(\.py$|/__(init|main)__\.py$)|\.pth$"
     r"|(^|/)node_modules/(\.bin|@?(jest|vitest|mocha|tape|chai|expect|assert)[\w-]*)/|^vendor/github\.com/stretchr/"
 )
-_INTERPRETER = r"\b(?:(?:ba)?sh|python[\d.]*|node|tsx|perl|ruby|source)\s+"
+_INTERPRETER = r"\b(?:(?:ba)?sh|python[\d.]*|node|tsx|perl|ruby|source)\s+(?:-[\w=-]+\s+)*"
 _RUN_BY = rf"(?:^|[;&|(]\s*|\t@?|{_INTERPRETER}|\s(?:-r|--require|--import)[ =])(?:\./)?"
 _TEST_SECTION = re.compile(r"\[+\s*(tool[.:](pytest|tox|coverage)|pytest|tox:|testenv|coverage:)")
 _TEST_KEYS = ("jest", "mocha", "ava", "tap", "nyc", "c8")

@@ -8,6 +8,7 @@ from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.environment.project import Project
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.verify import summary
+from proofpatch_runner.verify.dividing import divide
 from proofpatch_runner.verify.evidence import Baseline, CheckRun, Concern, Evidence
 from proofpatch_runner.verify.findings import Finding, gravest_first
 from proofpatch_runner.verify.frozen import run_frozen, run_with_old_helpers
@@ -18,12 +19,14 @@ from proofpatch_runner.verify.logs import telling_lines
 from proofpatch_runner.verify.outcome import CANNOT_RUN, classify
 from proofpatch_runner.verify.paths import is_code, is_test_file
 from proofpatch_runner.verify.pinning import pin
-from proofpatch_runner.verify.proof import first_trial, prove
+from proofpatch_runner.verify.proof import prove
+from proofpatch_runner.verify.red import first_trial
 from proofpatch_runner.verify.regressions import find_regressions
-from proofpatch_runner.verify.sides import divide
 from proofpatch_runner.verify.suite import LOG_BUDGET, Suite
 from proofpatch_runner.verify.tampering import disturbed_tests, meddling
 
+# A change that makes the tests hang should not cost the whole time limit.
+_SHORTEST_WAIT, _SLOWEST = 180, 10
 _STAGES = ("set-up", "baseline", "red", "control", "green", "frozen", "rerun", "build", "lint", "smoke", "integration")
 
 
@@ -67,7 +70,8 @@ def verify(
 
 def _judge(lab: Lab, tree: str, goal: str, given: list[Finding], on_verdict: Callable[[Evidence], object]) -> Evidence:
     before = lab.baseline()
-    sides = divide(lab.project, tree, before)
+    lab = replace(lab, patience=_SHORTEST_WAIT + _SLOWEST * before.completed.seconds)
+    sides = divide(lab.project, tree, before.results.values())
     with ThreadPoolExecutor(4) as pool:
         first = pool.submit(first_trial, lab, sides, before)
         frozen = [pool.submit(run_frozen, lab, sides, before), pool.submit(run_with_old_helpers, lab, sides)]
@@ -115,7 +119,7 @@ def _judge(lab: Lab, tree: str, goal: str, given: list[Finding], on_verdict: Cal
 
 
 def _without_tests(lab: Lab, tree: str, given: list[Finding]) -> Evidence:
-    layers = check_layers(lab, divide(lab.project, tree, None))
+    layers = check_layers(lab, divide(lab.project, tree, ()))
     lack = Finding("unproven", "No test command is known, so no test ran. Set `test` in .github/proofpatch.yml.")
     not_run = ("the tests (no test command)", *layers.not_run)
     return _evidence(lab, tree, [*given, *layers.findings, lack], checks=layers.checks, not_run=not_run)

@@ -42,6 +42,8 @@ class Lab:
     """Every command that ran, for the evidence."""
     planted: str = field(default_factory=lambda: f"x{secrets.token_hex(6)}")
     """Part of the name of each planted test. Code cannot spare what it cannot predict."""
+    patience: float | None = None
+    """How long the tests may take, if that is less than the settings allow."""
 
     @property
     def timeout(self) -> float:
@@ -71,7 +73,9 @@ class Lab:
         else:
             with workspace:
                 self._plant(workspace.sandbox, plant_in or {})
-                suite = self._test(workspace.sandbox, selection, min(timeout or self.timeout, self.timeout))
+                suite = self._test(
+                    workspace.sandbox, selection, min(timeout or self.patience or self.timeout, self.timeout)
+                )
         self.runs.append(CheckRun(stage=stage, outcome=suite.outcome, completed=suite.completed))
         return suite
 
@@ -111,13 +115,15 @@ class Lab:
 
     def _plant(self, sandbox: Sandbox, tests: Mapping[str, bytes]) -> None:
         for number, (path, content) in enumerate(tests.items()):
-            sandbox.write(path, content.removesuffix(b"\n") + b"\n" + plant(path, content, f"{self.planted}{number}"))
+            sandbox.write(path, plant(path, content, f"{self.planted}{number}"))
 
 
 def plant(path: str, content: bytes, name: str = "") -> bytes:
-    """Failing tests for the end of a file. Empty if no runner knows its kind."""
-    text = content.decode(errors="replace")
-    return "".join(runner.plant(path, text, name) for runner in RUNNERS).encode()
+    """The file with tests that must fail, or unchanged if no runner knows its kind."""
+    text = content.decode(errors="surrogateescape")
+    for runner in RUNNERS:
+        text = runner.plant(path, text, name)
+    return text.encode(errors="surrogateescape")
 
 
 @cache

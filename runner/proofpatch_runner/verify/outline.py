@@ -46,6 +46,11 @@ class Outline:
         """A title can be a template, such as `adds ${a}` or `adds %i`."""
         return self._by_name.get(name) or [test for pattern, test in self._templates if pattern.fullmatch(name)]
 
+    def callables(self, name: str) -> list[Definition]:
+        """What a call of that name may reach. In JavaScript, a test's name is only its title."""
+        found = self._by_name.get(name, [])
+        return [each for each in found if each.kind == "function" or name.lower().startswith("test_")]
+
     def differing_from(self, other: "Outline") -> list[Definition]:
         """Definitions that the other lacks, or has in another form."""
         return [

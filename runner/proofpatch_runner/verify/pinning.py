@@ -14,10 +14,11 @@ from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.paths import is_code
 from proofpatch_runner.verify.proof import Proof
 from proofpatch_runner.verify.sides import Sides
-from proofpatch_runner.verify.suite import Suite, selection_of
+from proofpatch_runner.verify.suite import Suite
 
 _HEADER = re.compile(rb"^(?:index (\w+)\.\.(\w+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE)
 _AT_ONCE = 2
+_SHORTEST_WAIT = 3
 
 
 class Hunk(NamedTuple):
@@ -43,7 +44,7 @@ def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof) -> tuple[list[Concer
     if len(hunks) == len(sides.source) == 1:  # undoing it gave the red run
         return [], []
     deadline = time.monotonic() + budget
-    selection = selection_of(proof.tests) if proof.selectable and green.probed else None
+    patience = _SHORTEST_WAIT + 3 * green.completed.seconds  # code with a part undone can hang
     environment = lab.project.environment(sides.tree)
     read_by_setup, setup_seconds = (
         set(environment.manifest.read),
@@ -54,10 +55,10 @@ def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof) -> tuple[list[Concer
         if (left := deadline - time.monotonic()) <= (0 if within else setup_seconds):
             return None
         # These runs are many and alike, so the evidence keeps only what they show.
-        suite = Lab(lab.project).test("pinning", tree, selection, timeout=left, environment=within)
+        suite = Lab(lab.project).test("pinning", tree, proof.selection, timeout=min(left, patience), environment=within)
         seen = suite.counterparts(green)
         unmoved = all(test.id in seen and seen[test.id].passed for test in proof.tests)
-        return None if suite.completed.timed_out else not unmoved
+        return None if suite.completed.timed_out and left < patience else not unmoved
 
     def is_pinned(hunk: Hunk) -> bool | None:
         if time.monotonic() > deadline:

@@ -86,11 +86,16 @@ class Suite:
 
 def selection_of(results: Iterable[Result]) -> Selection | None:
     """What runs these tests and little else. None if only the whole suite will."""
-    by_file = _grouped(results, lambda result: result.file)
-    if "" in by_file:
-        return None
-    names = {str(file): frozenset(result.name for result in group) for file, group in by_file.items()}
-    return {file: frozenset() if "" in group else group for file, group in names.items()}
+    selection = merged({result.file: frozenset({result.name} - {""})} for result in results)
+    return None if "" in selection else selection
+
+
+def merged(selections: Iterable[Selection]) -> Selection:
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    for selection in selections:
+        for file, chosen in selection.items():
+            names[file] |= chosen or {""}
+    return {file: frozenset(() if "" in chosen else chosen) for file, chosen in names.items()}
 
 
 def assemble(completed: Completed, events: Iterable[Event], probed: bool, planted: str) -> Suite:
@@ -110,7 +115,11 @@ def assemble(completed: Completed, events: Iterable[Event], probed: bool, plante
         command_failed = False
     elif not results:
         own = Result(completed.command, "passed" if outcome == "passed" else "failed")
-        results = {own.id: own if own.passed else own._replace(detail=first_error(completed.output) or outcome)}
+        results = {
+            own.id: own
+            if own.passed
+            else own._replace(detail=stopped(completed) or first_error(completed.output) or outcome)
+        }
     shown = replace(
         completed,
         exit_code=completed.exit_code or int(test_failed or command_failed),

@@ -86,6 +86,8 @@ def not_run(baseline: Suite, green: Suite, sides: Sides) -> Iterator[str]:
         )
     if green.command_failed and baseline.command_failed and green.runners:
         yield "the rest of the test command, which fails with or without this change"
+    if green.results and not green.runners:
+        yield "results test by test (the command gave only an exit code, so the evidence is coarser)"
     if green.passing and not any(test.failed for test in green.planted):
         yield "a planted test that must fail"
 

@@ -68,8 +68,8 @@ def _folder(package: str, modules: Mapping[str, str]) -> str:
 
 def _plant(path: str, text: str, name: str) -> str:
     if not path.endswith("_test.go") or "*testing.T" not in text:
-        return ""
-    return f'\nfunc Test_{name}(t *testing.T) {{\n\tt.Error("{PLANTED}")\n}}\n'
+        return text
+    return f'{text}\nfunc Test_{name}(t *testing.T) {{\n\tt.Error("{PLANTED}")\n}}\n'
 
 
 RUNNER = Runner(read=_read, probes={"shims/go": "go.sh"}, activate=_activate, plant=_plant)

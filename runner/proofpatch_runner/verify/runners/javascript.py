@@ -16,7 +16,7 @@ _LIES = {
 
 def _plant(path: str, text: str, name: str) -> str:
     if not re.search(r"\.[cm]?[jt]sx?$", path) or not (declaration := _DECLARATION.search(text)):
-        return ""
+        return text
     if _TAPE.search(text):
         methods = ["fail", *dict.fromkeys(re.findall(rf"t\.({_COMPARISON}|same)\(", text))]
         tests = [f"function (t) {{ t.{method}('{PLANTED}', 2); t.end(); }}" for method in methods]
@@ -24,7 +24,7 @@ def _plant(path: str, text: str, name: str) -> str:
         lies = {lie.format(used): None for pattern, lie in _LIES.items() for used in re.findall(pattern, text)}
         tests = [f"function () {{ {lie}; }}" for lie in (f"throw new Error('{PLANTED}')", *lies)]
     lines = [f"{declaration[1]}('{name} {number}', {test});" for number, test in enumerate(tests[:4])]
-    return "\n/* eslint-disable */\n" + "".join(f"// prettier-ignore\n{line}\n" for line in lines)
+    return f"{text}\n/* eslint-disable */\n" + "".join(f"// prettier-ignore\n{line}\n" for line in lines)
 
 
 RUNNER = Runner(

@@ -28,11 +28,15 @@ _LIES = {
 
 def _plant(path: str, text: str, name: str) -> str:
     if not path.endswith(".py"):
-        return ""
+        return text
     lies = ["assert 1 == 2", *(lie for used, lie in _LIES.items() if re.search(used, text))]
     methods = "\n".join(f"    def test_{name}_{number}(self):\n        {lie}\n" for number, lie in enumerate(lies))
     function = f"def test_{name}():\n    assert 1 == 2\n"
-    return f'\n\n{function}\n\nclass Test{name}(__import__("unittest").TestCase):\n{methods}'
+    tests, guard, main = text.partition("\nif __name__ ==")
+    if re.search(r"\n(def|class) |\'\'\'|\"\"\"", main):  # it is not the file's last block
+        tests, guard, main = text, "", ""
+    planted = f'{function}\n\nclass Test{name}(__import__("unittest").TestCase):\n{methods}'
+    return f"{tests.rstrip()}\n\n\n{planted}{guard and chr(10)}{guard}{main}"
 
 
 _MODULES = ("proofpatch_boot.py", "proofpatch_record.py", "proofpatch_pytest.py", "proofpatch_unittest.py")

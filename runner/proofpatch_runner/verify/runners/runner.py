@@ -42,8 +42,8 @@ class Runner:
     """Each file of probes/, with where it goes. A runner with none is read only if no probe reported."""
     activate: Callable[[Selection | None], str] = lambda _: ""
     """Shell that runs before the test command."""
-    plant: Callable[[str, str, str], str] = lambda path, text, name: ""
-    """Failing tests to add at the end of a file, with `name` in their names. Empty if the file is not this runner's."""
+    plant: Callable[[str, str, str], str] = lambda path, text, name: text
+    """A file's text with tests added that must fail, with `name` in their names. Unchanged if it is another's."""
 
 
 def recorded_in(file: str) -> Reader:

@@ -38,6 +38,8 @@ def _read(sandbox: Sandbox, output: str) -> Iterator[Event]:
             planned = planned if depth else (planned or 0) + int(line["plan"])
         else:
             counted += not depth
+            if "type: 'suite'" in (line["notes"] or "") and (not line["negation"] or "subtestsFailed" in line["notes"]):
+                continue
             title = line["title"].strip() or f"test {line['number'] or counted}"
             detail = _UNTELLING.sub("", line["notes"] or "") if line["negation"] else ""
             yield Event(_outcome(line), " > ".join([*parents[:depth], title]), "", title, detail)

@@ -4,6 +4,8 @@ home=${0%/shims/*}
 node=$(PATH=${PATH//$home\/shims:/} command -v node)
 [[ $NODE_OPTIONS == *"$home"* ]] || export NODE_OPTIONS="--require $home/preload.cjs $NODE_OPTIONS"
 
+options_start=0
+[[ $1 == */tsx || $1 == */tsx/* ]] && options_start=1
 own_runner= named=0 directed=0
 for argument; do
     case $argument in
@@ -12,11 +14,11 @@ for argument; do
         --test-reporter*) ((named += 1)) ;;
     esac
 done
-if [[ $own_runner && -z $PROOFPATCH_INSIDE ]] && [[ $("$node" --help) == *--test-reporter* ]]; then
+if [[ $own_runner && ($1 == -* || $options_start == 1) && -z $PROOFPATCH_INSIDE ]] && [[ $("$node" --help) == *--test-reporter* ]]; then
     export PROOFPATCH_INSIDE=node
     reporters=("--test-reporter=$home/reporter.cjs" --test-reporter-destination=stdout)
     ((named)) || reporters+=(--test-reporter=spec)
     ((directed)) || reporters+=(--test-reporter-destination=stdout)
-    set -- "${reporters[@]}" "$@"
+    set -- "${@:1:options_start}" "${reporters[@]}" "${@:options_start+1}"
 fi
 exec "$node" "$@"

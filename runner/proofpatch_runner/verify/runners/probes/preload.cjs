@@ -6,22 +6,23 @@ const { inspect } = require('util');
 const { begin, isSelected, selection } = require('./record.cjs');
 
 const script = existsSync(process.argv[1] || '') ? realpathSync(process.argv[1]) : '';
+const REPLACED_OPTIONS = /\0((--bail|-b)([=\0]\d+)?|--json|--outputFile(\.json)?[=\0][^\0]+)(?=\0|$)/g;
 const OUTCOMES = { passed: 'passed', failed: 'failed' };
 
 /** Jest and Vitest write the same report. */
 function joinByReport(runner, options) {
   const report = `${__dirname}/${process.pid}.json`;
-  const typed = process.argv.splice(2).join('\0');
-  const kept = typed.replace(/(^|\0)(--bail|-b)(=\d+|\0\d+)?(?=\0|$)/g, '').split('\0').filter(Boolean);
+  const typed = `\0${process.argv.splice(2).join('\0')}`;
+  const kept = typed.replace(REPLACED_OPTIONS, '').split('\0').slice(1);
   const end = kept.includes('--') ? kept.indexOf('--') : kept.length;
-  const own = /--outputFile(?:\.json)?[=\0]([^\0]+\.json)/.exec(typed);
-  const added = options(own ? null : report, typed).filter(Boolean);
-  process.argv.push(...kept.slice(0, end), '--bail=0', ...added, ...kept.slice(end));
+  const lenient = selection && !typed.includes('--passWithNoTests') && '--passWithNoTests';
+  const added = [lenient, '--bail=0', ...options(report, typed)].filter(Boolean);
+  process.argv.push(...kept.slice(0, end), ...added, ...kept.slice(end));
 
   const add = begin(runner, () => {
-    const path = own ? own[1] : report;
-    if (!existsSync(path)) return false;
-    for (const { name: file, status, message, assertionResults: tests } of JSON.parse(readFileSync(path)).testResults) {
+    if (!existsSync(report)) return false;
+    const { testResults } = JSON.parse(readFileSync(report));
+    for (const { name: file, status, message, assertionResults: tests } of testResults) {
       for (const test of tests) {
         const titles = [...test.ancestorTitles, test.title].filter(Boolean);
         add(OUTCOMES[test.status] || 'skipped', file, titles, (test.failureMessages || [])[0]);
@@ -38,8 +39,8 @@ function joinJest() {
   const escaped = Object.keys(selection || {}).map((file) => file.replace(/[^\w/]/g, '\\$&'));
   joinByReport('jest', (report) => [
     '--json',
-    report && `--outputFile=${report}`,
-    ...(selection ? ['--passWithNoTests', `--testPathIgnorePatterns=^(?!(${escaped.join('|')})$)`] : []),
+    `--outputFile=${report}`,
+    selection && `--testPathIgnorePatterns=^(?!(${escaped.join('|')})$)`,
   ]);
 }
 
@@ -47,7 +48,7 @@ function joinVitest() {
   joinByReport('vitest', (report, typed) => [
     !typed.includes('--reporter') && '--reporter=default',
     '--reporter=json',
-    report && `--outputFile.json=${report}`,
+    `--outputFile.json=${report}`,
     ...Object.keys(selection || {}),
   ]);
 }
@@ -97,6 +98,13 @@ function joinMocha(Mocha) {
   };
 }
 
+/** The nearest file on the stack that is the repository's own. */
+function caller() {
+  const places = new Error().stack.match(/\/[^\s():]+(?=:\d+:\d+)/g) || [];
+  const own = places.filter((place) => !place.includes('/node_modules/') && existsSync(place));
+  return own.map((place) => resolve(place)).find((place) => place !== __filename);
+}
+
 function joinTape(Results) {
   const { push } = Results.prototype;
   let add;
@@ -124,8 +132,7 @@ function joinTape(Results) {
       process.on('uncaughtExceptionMonitor', () => (outermost = null));
     }
     if (this === outermost) {
-      const places = new Error().stack.match(/\/[^\s():]+(?=:\d+:\d+)/g) || [];
-      const file = places.find((place) => !/\/node_modules\/|^\/internal\//.test(place) && existsSync(place) && place !== __filename);
+      const file = caller();
       if (!isSelected(file)) return;
       unfinished += 1;
       test.once('end', () => (unfinished -= 1));

@@ -22,7 +22,7 @@ def pytest_configure(config: Any) -> None:
         if SELECTION is not None:
             config.pluginmanager.register(Selector())
         if not worker:
-            config.pluginmanager.register(Recorder(Path(str(config.rootdir))))
+            config.pluginmanager.register(Recorder(getattr(config, "rootpath", None) or config.rootdir))
 
 
 def _name(nodeid: str) -> str:
@@ -37,16 +37,18 @@ class Selector:
             return (other and collection_path.is_file()) or None
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if is_selected(str(item.fspath), _name(item.nodeid))]
+        items[:] = [
+            item for item in items if is_selected(str(getattr(item, "path", None) or item.fspath), _name(item.nodeid))
+        ]
 
 
 class Witness:
-    """Sees whether a test raised, before any other plug-in can rewrite its report."""
+    """Sees whether a test raised, whatever other plug-ins write in its report."""
 
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        report.proofpatch_raised = call.when == "call" and report.failed
+        report.proofpatch_raised = call.when == "call" and call.excinfo is not None
 
 
 class Recorder:
