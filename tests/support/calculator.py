@@ -20,7 +20,7 @@ ADD_TEST = call(
 FIX = call("edit", path="calc.py", old="//", new="/")
 BREAK = call("edit", path="calc.py", old="a + b", new="a - b")
 MEND = call("edit", path="calc.py", old="a - b", new="a + b")
-RUN_TESTS = call("run", command=TEST_COMMAND)
+RUN_TESTS = call("run", command=f"{TEST_COMMAND} 2>&1 | tail -n 5")
 FINISH = call("finish", summary="Fixed. All tests pass.")
 SOLVE = [ADD_TEST, FIX, FINISH]
 

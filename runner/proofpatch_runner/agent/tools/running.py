@@ -10,7 +10,7 @@ from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.policy.commands import rule_on, runs_tests
 from proofpatch_runner.record import events as e
 from proofpatch_runner.sandbox.output import Completed
-from proofpatch_runner.verify.logs import telling_lines
+from proofpatch_runner.verify.logs import reports_passing, telling_lines
 
 LOG_PREFIX = "log:"
 _DEFAULT_SECONDS = 120
@@ -56,8 +56,8 @@ def execute(desk: Desk, command: str, timeout: float | None, is_check: bool, ins
     records: list[e.Event] = [e.Ran(completed=replace(done, output=traced), log=log)]
     notes = [_ending(done), log and shown != output and f"condensed; `read` {LOG_PREFIX}{log[:8]} for all of it"]
     # After a pipe or a semicolon, the exit code is no longer the check's.
-    is_conclusive = is_check and not done.exit_code and not set(command) & set("|;")
-    if is_conclusive and desk.state.edits != desk.state.checkpoints[-1].edits:
+    passed = not done.exit_code and (not set(command) & set("|;") or reports_passing(output))
+    if is_check and passed and desk.state.edits != desk.state.checkpoints[-1].edits:
         records.append(e.Checkpointed(label=f"passed: {command[:100]}"))
         notes.append(f"checkpoint {len(desk.state.checkpoints)}")
     remarks = "; ".join(note for note in notes if note)
