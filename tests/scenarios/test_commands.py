@@ -112,6 +112,21 @@ def test_a_stopped_run_pushes_nothing_and_retry_has_its_edits(bot, model, repo, 
     assert pull.body.startswith("**Verified") and repo.git("rev-parse", f"{pull.head}^") == moved
 
 
+def test_retry_is_no_way_around_an_approval(bot, model, repo, issue):
+    settings = repo.read("main", ".github/proofpatch.yml")
+    repo.push({".github/proofpatch.yml": f"{settings}paths:\n  approve: tabsplit/\n"})
+    model.extend([PLAN, PLAN, FIX, tabsplit.FINISH])
+    for comment in ("plan", "stop", "retry"):
+        issue.comment(f"/agent {comment}")
+        bot.settle()
+    assert "The plan needs approval" in issue.replies[-1]
+
+    for comment in ("approve", "reject", "retry"):
+        issue.comment(f"/agent {comment}")
+        bot.settle()
+    assert "The diff needs approval" in issue.replies[-1] and not repo.pulls
+
+
 def test_rollback_undoes_the_latest_run_with_a_new_commit(bot, model, repo, pull):
     first = pull.head
     model.extend([[call("edit", path="README.md", old="cents", new="whole cents"), tabsplit.FINISH]])

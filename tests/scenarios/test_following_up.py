@@ -76,12 +76,14 @@ def test_a_push_in_the_middle_of_a_run_is_kept(bot, model, repo, pull):
         repo.push({"NOTES.md": "Mine\n"}, branch=pull.branch, message="Add notes")
         return [reword("Who pays what.", "Who owes what."), FINISH]
 
-    model.extend([pushed_meanwhile, FINISH])
-    pull.comment("/agent retry Say owes.")
+    model.extend([pushed_meanwhile])
+    [thread] = pull.review("changes_requested", comments=[(SOURCE, 1, "Say owes.")])
     bot.settle()
 
     assert repo.git("log", "-1", "--format=%s", f"{pull.head}^") == "Add notes"
-    assert "Who owes what." in repo.read(pull.head, SOURCE)
+    assert "Who owes what." in repo.read(pull.head, SOURCE) and len(model.requests) == 2
+    [answer] = pull.answers_to(thread)
+    assert pull.head in answer
     assert pull.body.startswith(f"**Verified at {pull.head[:7]}")
 
 

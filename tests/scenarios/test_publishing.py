@@ -81,7 +81,7 @@ def test_a_workflow_file_is_never_part_of_the_change(bot, model, repo, issue):
 
 
 def test_work_moves_onto_a_base_whose_workflows_changed(bot, model, repo, issue):
-    model.extend([lambda request: repo.push({".github/workflows/ci.yml": "on: push\n"}) and FIX, FINISH])
+    model.extend([lambda request: repo.push({".github/workflows/ci.yml": "on: push\n"}) and FIX])
     issue.label("agent:fix")
     bot.settle()
 
@@ -93,7 +93,7 @@ def test_work_moves_onto_a_base_whose_workflows_changed(bot, model, repo, issue)
 
 def test_a_rule_that_refuses_the_push_is_named_and_the_work_kept(github, bot, model, repo, issue):
     repo.branch_rule = "Cannot create ref due to creations being restricted."
-    model.extend([FIX, FINISH])
+    model.extend([FIX])
     issue.label("agent:fix")
     bot.settle()
     assert "creations being restricted" in issue.replies[-1] and not repo.pulls

@@ -1,10 +1,11 @@
 """What a GitHub App does as itself, outside any repository."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
-from proofpatch_bot.github.client import Client, persistent
+from proofpatch_bot.github.client import Client, Refused, persistent
 from proofpatch_bot.github.models import App, Delivery
 
 _MOST_ATTEMPTS = 5
@@ -21,7 +22,8 @@ def redeliver_missed(app: Client, since: float) -> int:
         if len(tried) < _MOST_ATTEMPTS and not any(200 <= attempt.status_code < 300 for attempt in tried)
     ]
     for delivery in reversed(missed):
-        persistent(app.call)("POST", f"/app/hook/deliveries/{delivery.id}/attempts")
+        with suppress(Refused):  # it has just grown too old
+            persistent(app.call)("POST", f"/app/hook/deliveries/{delivery.id}/attempts")
     return len(missed)
 
 

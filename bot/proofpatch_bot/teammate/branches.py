@@ -4,15 +4,15 @@ import os
 import re
 import tempfile
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from proofpatch_bot.github.models import BRANCH_PREFIX, Pull
 from proofpatch_bot.teammate.bot import Visit
 from proofpatch_bot.teammate.origin import Origin, Place
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.command import GitError
+from proofpatch_runner.git.objects import Edits
 from proofpatch_runner.git.store import Store
-from proofpatch_runner.record.events import Verified
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.result import load_edits, tree_with
@@ -28,6 +28,8 @@ class Start:
     base_tip: str
     head: str
     place: Place
+    carried: Edits = field(default_factory=dict)
+    """On top of the head."""
 
 
 def new_branch(subject: int, title: str, run_id: str) -> str:
@@ -75,33 +77,28 @@ def with_base_if_it_conflicts(store: Store, start: Start) -> Start:
 
 
 def with_work_of(visit: Visit, start: Start, earlier: RunState) -> Start:
-    """Carry over what an earlier run left unpublished."""
-    store, storage, place = visit.store, Storage(visit.settings, earlier.run_id), Origin.of(earlier).place
+    """What an earlier run left unpublished becomes this run's own edits, so that policy and approval apply to it."""
+    store, place = visit.store, Origin.of(earlier).place
     restore(visit, earlier)
-    verified = earlier.latest(Verified)
-    scratch = verified.left_out if verified else {}
-    tree = tree_with(
-        {path: entry for path, entry in earlier.edits.items() if path not in scratch}, earlier, store, storage
-    )
-    if tree == store.tree_of(place.parents[0]):
-        return start
-    if place.parents == start.place.parents:
-        return with_files(store, start, tree, place.conflicts)
-    return with_files(store, start, *_merge(store, start.head, _scaffold(store, tree, place.parents)))
+    tree = tree_with(earlier.edits, earlier, store, Storage(visit.settings, earlier.run_id))
+    conflicts: tuple[str, ...] = ()
+    if place.parents != start.place.parents:
+        tree, conflicts = _merge(store, start.head, _scaffold(store, tree, place.parents))
+    carried = {change.path: change.new for change in store.changes(start.head, tree)}
+    return replace(start, carried=carried, place=_with_conflicts(start.place, (*conflicts, *place.conflicts)))
 
 
 def with_files(store: Store, start: Start, tree: str, conflicts: tuple[str, ...] = ()) -> Start:
     parents = start.place.parents
     prepared = {change.path: change.new for change in store.changes(parents[-1], tree)}
-    conflicts = tuple(dict.fromkeys(start.place.conflicts + conflicts))
-    place = start.place.model_copy(update={"prepared": prepared, "conflicts": conflicts})
+    place = _with_conflicts(start.place, conflicts).model_copy(update={"prepared": prepared})
     return replace(start, head=_scaffold(store, tree, parents), place=place)
 
 
-def keep(store: Store, storage: Storage, place: Place) -> None:
+def keep(store: Store, storage: Storage, start: Start) -> None:
     """Let any machine `restore` what this one prepared."""
-    blobs = [entry.oid for entry in (place.prepared or {}).values() if entry and entry.is_blob]
-    for content in store.blobs(blobs).values():
+    entries = [*(start.place.prepared or {}).values(), *start.carried.values()]
+    for content in store.blobs(entry.oid for entry in entries if entry and entry.is_blob).values():
         storage.put(content)
 
 
@@ -116,6 +113,10 @@ def restore(visit: Visit, state: RunState) -> None:
 
 def unresolved(store: Store, tree: str, place: Place) -> list[str]:
     return [path for path, content in store.files(tree, place.conflicts).items() if _CONFLICT_MARKER.search(content)]
+
+
+def _with_conflicts(place: Place, more: tuple[str, ...]) -> Place:
+    return place.model_copy(update={"conflicts": tuple(dict.fromkeys(place.conflicts + more))})
 
 
 def _scaffold(store: Store, tree: str, parents: tuple[str, ...]) -> str:

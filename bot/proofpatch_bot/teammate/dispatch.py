@@ -75,10 +75,8 @@ def _attempt(visit: Visit, delivery: Delivery) -> sql.Update:
         return delivery.done
     except Outage as outage:
         log.warning("Putting off %s: %s", trigger.key, outage)
-        overdue = time.time() > delivery.received_at + GIVE_UP_SECONDS
-        return (
-            delivery.done if overdue else delivery.later(pause(time.time() - delivery.received_at, outage.retry_after))
-        )
+        age = time.time() - delivery.received_at
+        return delivery.later(pause(age, outage.retry_after)) if age < GIVE_UP_SECONDS else delivery.done
 
 
 def _decide_or_explain(visit: Visit, delivery: Delivery) -> Decision:
@@ -154,7 +152,7 @@ def _while_idle(visit: Visit, trigger: Trigger, pull: Pull | None, history: Hist
         return Reply(wording.NOT_RUNNING)
     if trigger.command in (Command.APPROVE, Command.REJECT):
         return Reply(wording.NOT_WAITING)
-    authority = Origin.of(history.latest).authority if trigger.automatic and history.latest else trigger.sender
+    authority = (trigger.automatic and history.authority) or trigger.sender
     if not trigger.automatic or trigger.gate or visit.api.may_write(authority):
         start_run(visit, trigger, pull, history, authority)
     return None

@@ -24,7 +24,7 @@ class Place(Model):
     parents: tuple[str, ...]
     """Of the commit that the run publishes: two when it merges the base branch."""
     prepared: dict[str, Entry | None] | None = None
-    """How the files that the run starts from differ from the last parent, if they are in no commit on GitHub."""
+    """For a merge or a rollback: how the files that the run starts from differ from the last parent."""
     conflicts: tuple[str, ...] = ()
 
     @property
@@ -119,6 +119,11 @@ class History:
     @property
     def active(self) -> RunState | None:
         return next((self._runs.read(run.id) for run in self._listed if run.active), None)
+
+    @property
+    def authority(self) -> str | None:
+        """The last person who asked for a run."""
+        return next((origin.authority for origin in map(Origin.of, self) if not origin.trigger.automatic), None)
 
     @property
     def latest_change(self) -> RunState | None:

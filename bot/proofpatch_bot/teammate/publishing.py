@@ -55,7 +55,7 @@ def publish(visit: Visit, journal: Journal) -> None:
     text = report(state, visit.store, around)
     if judged:
         _report_check(visit, state, pull.number if pull else origin.place.pull, around, text)
-    if state.ended:
+    if state.ended and not pushed.overtaken:
         _answer_threads(visit, state, origin, pushed)
     if has_status_comment(origin.trigger):
         where = f"The change and its evidence are in #{pull.number}." if pull else "The details follow below."

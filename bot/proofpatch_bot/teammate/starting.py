@@ -1,19 +1,20 @@
-"""Turns a request into a run: where it starts, what it is told, and where its result goes."""
+"""Turns a request into a run: whether there is room for one, where it starts, and where its result goes."""
 
 import re
 
-from proofpatch_bot.github.models import Issue, Pull
+from proofpatch_bot.github.models import Pull
 from proofpatch_bot.jobs.schedule import cap_reached
 from proofpatch_bot.teammate import branches, wording
 from proofpatch_bot.teammate.bot import Visit
 from proofpatch_bot.teammate.branches import Start
-from proofpatch_bot.teammate.briefing import Briefing, pull_request_template
 from proofpatch_bot.teammate.origin import History, Landed, Origin
+from proofpatch_bot.teammate.task import with_task
 from proofpatch_bot.triggers.commands import Command
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_bot.triggers.markup import plain
 from proofpatch_runner.git.command import GitError
-from proofpatch_runner.record.recap import recap
+from proofpatch_runner.record.events import Edited, Event, Finished, Requested
+from proofpatch_runner.record.journal import encode
 from proofpatch_runner.record.request import Mode, Request
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.storage import Storage
@@ -25,15 +26,7 @@ _MODES: dict[Command, Mode] = {
     Command.VERIFY: "verify",
     Command.ROLLBACK: "verify",
 }
-_THIS_RUN = "\n\n# For this run only\n\n"
-_ANSWER_THREADS = "Deal with each review thread, and answer each one in `replies` when you finish, by its number."
-_REPAIR_CI = (
-    "The repository's own CI failed on this change; its logs follow. Repair it if the change caused it. "
-    "If it did not, change nothing and say why."
-)
-_RESOLVE = "A merge left conflicts in these files. Resolve them so that both sides' intent survives: "
-_CARRIED_OVER = "The files already hold the earlier run's unpublished work. If that is complete, just finish."
-_USE_TEMPLATE = "Write your summary under the headings of this pull request template. Tick only what you did.\n\n"
+_CONTINUING = (Command.RETRY, Command.INSTRUCT)
 
 
 class Declined(Exception):
@@ -65,14 +58,15 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
         policy=branches.tip_of(visit, visit.repository.default_branch),
         mode=mode,
         title=plain(pull.title) if pull else "",
-        approve_plan=trigger.command == Command.PLAN,
+        approve_plan=_wants_plan(trigger, earlier),
         requested_by=authority,
         origin=origin.model_dump(mode="json"),
     )
     if mode != "verify":
-        request = _briefed(visit, trigger, request, origin, trigger.subject or pull, history)
-    branches.keep(visit.store, Storage(visit.settings, trigger.id), start.place)
-    visit.runs.create(request, subject=str(history.subject), run_id=trigger.id)
+        request = with_task(visit, trigger, request, trigger.subject or pull, history, carries_over=bool(start.carried))
+    branches.keep(visit.store, Storage(visit.settings, trigger.id), start)
+    records = [Requested(run_id=trigger.id, request=request), *_opening(trigger, start, earlier)]
+    visit.runs.restore([encode(record, visit.runs.redactor) for record in records], str(history.subject))
 
 
 def has_status_comment(trigger: Trigger) -> bool:
@@ -100,10 +94,8 @@ def _is_moot(trigger: Trigger, pull: Pull | None, history: History) -> bool:
 def _check_caps(visit: Visit, trigger: Trigger, history: History, mode: Mode, follow_ups: int) -> None:
     if follow_ups > visit.settings.follow_ups:
         raise Declined(wording.FOLLOW_UP_LIMIT)
-    subject, spends = str(history.subject), mode != "verify"
-    if not trigger.gate and (
-        cap := cap_reached(visit.runs, visit.settings, trigger.repository, subject, spends=spends)
-    ):
+    cap = cap_reached(visit.runs, visit.settings, trigger.repository, str(history.subject), spends=mode != "verify")
+    if cap and not trigger.gate:
         raise Declined(wording.capped(cap))
 
 
@@ -130,7 +122,7 @@ def _prepared(visit: Visit, trigger: Trigger, start: Start, history: History) ->
     if trigger.command in (Command.FIX, Command.RETRY):
         start = branches.with_base_if_it_conflicts(visit.store, start)
     earlier = history.latest_change
-    if trigger.command in (Command.RETRY, Command.INSTRUCT) and earlier and not Landed.of(earlier):
+    if trigger.command in _CONTINUING and earlier and earlier.edits and not Landed.of(earlier):
         start = branches.with_work_of(visit, start, earlier)
     return start
 
@@ -152,48 +144,16 @@ def _rolled_back(visit: Visit, trigger: Trigger, start: Start, run: RunState | N
     return branches.with_files(store, start, tree)
 
 
-def _briefed(
-    visit: Visit, trigger: Trigger, request: Request, origin: Origin, subject: Issue | None, history: History
-) -> Request:
-    briefing, storage, earlier = Briefing(visit, trigger), Storage(visit.settings, trigger.id), history.latest_change
-    on_issue = next((run for run in history if run.request.goal and not Origin.of(run).trigger.on_pull), None)
-    if on_issue and (trigger.on_pull or not subject):
-        # Our own pull request is no description of the task. The issue is, as it stood when it was last approved.
-        title, goal = on_issue.request.title, on_issue.request.goal.rsplit(_THIS_RUN, 1)[0]
-        images = on_issue.request.images
-        for image in images:
-            storage.put(Storage(visit.settings, on_issue.run_id).get(image.key))
-    else:
-        assert subject, "only a follow-up has no subject, and it follows a run"
-        title, goal, images = plain(subject.title), briefing.description(subject), briefing.images(subject, storage)
-
-    from_review, threads = briefing.review()
-    situation = [*_duties(visit, request, origin, has_threads=bool(threads)), *briefing.failed_jobs()]
-    continues = earlier and (origin.place.tip or trigger.command not in (Command.FIX, Command.PLAN))
-    return request.model_copy(
-        update={
-            "title": title,
-            "goal": "\n\n".join([goal, *briefing.discussion()])
-            + (_THIS_RUN if situation else "")
-            + "\n\n".join(situation),
-            "instructions": tuple(filter(None, from_review or [trigger.text])),
-            "images": images,
-            "earlier": recap(earlier) if earlier and continues else "",
-            "origin": origin.model_copy(update={"threads": threads}).model_dump(mode="json"),
-        }
-    )
+def _opening(trigger: Trigger, start: Start, earlier: RunState | None) -> list[Event]:
+    """Work that was finished, and only failed to reach GitHub, is verified again without asking the model."""
+    if not (earlier and start.carried):
+        return []
+    is_finished = earlier.status in ("verified", "unproven") and not (trigger.text or start.place.conflicts)
+    account = earlier.latest(Finished) if is_finished and not trigger.review else None
+    return [Edited(edits=dict(start.carried)), *([account] if account else [])]
 
 
-def _duties(visit: Visit, request: Request, origin: Origin, *, has_threads: bool) -> list[str]:
-    """What the situation asks of the model, beyond what people wrote."""
-    place = origin.place
-    describes = place.is_ours and request.mode == "change"
-    template = pull_request_template(visit.store, request.policy or request.base) if describes else ""
-    duties = {
-        _ANSWER_THREADS: has_threads,
-        _REPAIR_CI: origin.trigger.command == Command.REPAIR_CI,
-        _RESOLVE + ", ".join(place.conflicts): bool(place.conflicts),
-        _CARRIED_OVER: place.prepared is not None and not place.conflicts,
-        _USE_TEMPLATE + template: bool(template),
-    }
-    return [duty for duty, applies in duties.items() if applies]
+def _wants_plan(trigger: Trigger, earlier: RunState | None) -> bool:
+    """Trying a `plan` run again is no way around its approval."""
+    unapproved = earlier is not None and earlier.request.approve_plan and not earlier.edits
+    return trigger.command == Command.PLAN or (trigger.command in _CONTINUING and unapproved)

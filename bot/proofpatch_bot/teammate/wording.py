@@ -126,7 +126,7 @@ def conflicts_left(paths: list[str]) -> str:
 
 
 def check_command(base: str, head: str) -> str:
-    return f"git fetch origin {head} && proofpatch verify --base {base[:12]} --head {head[:12]}"
+    return f"git fetch origin {head} &&\n  proofpatch verify --base {base[:12]} --head {head[:12]}"
 
 
 def offer(clone_url: str, ref: str) -> str:
