@@ -21,6 +21,7 @@ STEPS = {
 
 
 def measure(folder):
+    _fix(folder, Repository(folder / "first", calculator()), [FINISH])  # what an installation does only once
     small, large = (_repository(folder, count) for count in (5000, 50_000))
     for what, seconds in large.items():
         yield Row(f"50,000 files: {what}", seconds, "s", small[what], "5,000 files")

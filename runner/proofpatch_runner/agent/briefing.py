@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import accumulate
 
 from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.tools.reading import numbered, overview
@@ -55,11 +56,15 @@ def layout(paths: Collection[str]) -> str:
             lines[folder] = " ".join(names[:_LAYOUT_NAMES])
             room -= len(names) + 1
         else:
-            depth = 1 if _is_peripheral(folder.partition("/")[0]) else 2
-            counted["/".join(folder.split("/")[:depth])] += len(folders[folder])
+            counted[_group(folder)] += len(folders[folder])
     rest = ", ".join(f"{folder}/ ({count})" for folder, count in sorted(counted.most_common(30)))
     listed = [f"{folder or '.'}/: {names}" for folder, names in sorted(lines.items())]
     return "\n".join([*listed, f"More files in: {rest}"] if rest else listed)
+
+
+def _group(folder: str) -> str:
+    ancestors = list(accumulate(folder.split("/"), "{}/{}".format))
+    return next(filter(_is_peripheral, ancestors), ancestors[:2][-1])
 
 
 def _is_peripheral(folder: str) -> bool:

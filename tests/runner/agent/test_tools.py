@@ -56,9 +56,10 @@ def test_huge_files_are_read_through_a_window_and_not_edited(scene):
 
 
 def test_search(scene):
-    regex, plain, filtered, listing, by_name, many, none = results(
+    regex, around, plain, filtered, listing, by_name, many, none = results(
         scene,
         call("search", pattern=r"def \w+\(a, b"),
+        call("search", pattern="^def mean", context=1),
         call("search", pattern="add(1"),
         call("search", pattern="needle", path="lib", glob="*.js"),
         call("search", glob="*.js"),
@@ -68,6 +69,7 @@ def test_search(scene):
         files={"big.py": BIG, "lib/a.js": "needle\n", "lib/a.txt": "needle\n", "web/b.js": "needle\n"},
     )
     assert regex == "calc.py\n1: def add(a, b):"
+    assert around == "calc.py\n4: \n5: def mean(numbers):\n6: return sum(numbers) // len(numbers)"
     assert plain == "test_calc.py\n8: self.assertEqual(add(1, 2), 3)"
     assert filtered == "lib/a.js\n1: needle"
     assert listing == "lib/a.js\nweb/b.js"

@@ -1,6 +1,7 @@
 """Finding files, text and definitions."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from shlex import quote
@@ -17,6 +18,7 @@ from proofpatch_runner.sandbox.backend import REPO
 
 _HITS, _HIT_CHARACTERS, _NAMES = 200, 240, 300
 _GREP_BYTES = 4 * 2**20
+_GREP_ROW = re.compile(r"^([^\0\n]+)\0(\d+)[:-](.*)\n", re.MULTILINE)
 _PARSED_FILES, _SHOWN_DEFINITIONS, _SHOWN_LINES, _REFERENCES = 40, 3, 400, 30
 
 
@@ -32,6 +34,7 @@ class Search(Tool):
     pattern: str = ""
     path: SandboxPath = "."
     glob: str | None = Field(default=None, description="such as *.py")
+    context: int = Field(default=0, ge=0, le=50, description="lines around each hit")
 
     def use(self, desk: Desk, subject: str) -> Result:
         try:
@@ -43,7 +46,8 @@ class Search(Tool):
         if not self.pattern:
             rest = f"\n[and {len(paths) - _NAMES} more; narrow path or glob]" if len(paths) > _NAMES else ""
             return Result("\n".join(paths[:_NAMES]) + rest)
-        hits = _grep(desk, paths, "-P", self.pattern) or _grep(desk, paths, "-F", self.pattern)
+        around = f" -C {self.context}"
+        hits = _grep(desk, paths, f"-P{around}", self.pattern) or _grep(desk, paths, f"-F{around}", self.pattern)
         if hits:
             return Result(_listed(hits, _HITS))
         named = [path for path in paths if self.pattern.lower() in path.lower()][:20]
@@ -118,17 +122,12 @@ def _is_within(path: str, folder: str) -> bool:
     return folder in (".", REPO, path) or path.startswith(f"{folder}/")
 
 
-def _grep(desk: Desk, paths: Sequence[str], syntax: str, pattern: str) -> list[Hit]:
-    grep = f"timeout 60 xargs -0r grep -sIHnZ {syntax} -e {quote(pattern)} -- 2>/dev/null"
+def _grep(desk: Desk, paths: Sequence[str], options: str, pattern: str) -> list[Hit]:
+    grep = f"timeout 60 xargs -0r grep -sIHnZ {options} -e {quote(pattern)} -- 2>/dev/null"
     script = f"cd {REPO}; {grep} | cut -b -{16 * _HIT_CHARACTERS} | head -c {_GREP_BYTES}"
     output = desk.workspace.sandbox.script(script, os.fsencode("\0".join(paths)))
-    hits = []
-    for row in desk.text(output).split("\n")[:-1]:
-        path, _, rest = row.partition("\0")
-        number, _, text = rest.partition(":")
-        if number.isdecimal():
-            hits.append(Hit(path, int(number), text.strip()[:_HIT_CHARACTERS]))
-    return hits
+    rows = _GREP_ROW.findall(desk.text(output))
+    return [Hit(path, int(number), text.strip()[:_HIT_CHARACTERS]) for path, number, text in rows]
 
 
 def _listed(hits: Sequence[Hit], most: int) -> str:
