@@ -1,6 +1,7 @@
 """One task: prove it sound, let the agent try it with nobody to help, and grade what comes out."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from proofpatch_bot.evaluation.grading import Grader, Unsound, grader_for, without_tests
 from proofpatch_bot.evaluation.results import Result
@@ -87,9 +88,12 @@ def _assessed(state: RunState, material: Material, grader: Grader | str, runs: R
     store, base, storage = material.store, material.base, Storage(runs.operator, state.run_id)
     attempts = [tree_with(verified.edits, state, store, storage) for verified in state.all(e.Verified)]
     first, last = (without_tests(material, attempts[n] if state.evidence else base) for n in (0, -1))
+    measures = measure(state)
+    if state.request.head:  # the reference fix comes as a commit, not as edits
+        measures = replace(measures, files_changed=len(store.changes(base, state.request.head)))
     found: dict[str, object] = {
         "state": state.status,
-        "measures": measure(state),
+        "measures": measures,
         "patch": store.diff(base, last, "--binary").decode(errors="replace"),
         "strays": [path for path, _, _ in store.changes(base, last) if path not in material.fix],
     }

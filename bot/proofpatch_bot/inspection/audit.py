@@ -42,7 +42,7 @@ class Entry:
 
     @property
     def gist(self) -> str:
-        names = ("command", "pattern", "name", "path", "question", "summary", "title", "checkpoint")
+        names = ("command", "pattern", "name", "path", "question", "summary", "model", "checkpoint")
         said = " ".join(str(self.arguments[name]) for name in names if name in self.arguments)
         return (said or self.result.strip()).partition("\n")[0]
 
@@ -91,7 +91,7 @@ def _entry(event: e.Event, env: dict[str, str]) -> Entry | None:
             summary = f"{before.passed} passed, {len(before.failing)} failed"
             return Entry(HARNESS, "baseline", summary, commands=commands(before.runs))
         case e.Briefed():
-            return Entry(HARNESS, "brief", event.text)
+            return Entry(HARNESS, "brief", event.text, arguments={"model": event.model})
         case e.Reminded():
             return Entry(HARNESS, "hand back" if event.repair else "remind", event.text)
         case e.Asked():

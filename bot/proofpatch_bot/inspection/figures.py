@@ -33,7 +33,7 @@ class Figure:
                 return duration(self.value)
             case "dollars":
                 return dollars(self.value)
-            case "mean" if self.value < 100:
+            case "mean" if 0 < self.value < 100:
                 return f"{self.value:.2f}"
         return f"{self.value:,.0f}"
 

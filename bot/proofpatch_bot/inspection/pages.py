@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from proofpatch_bot.inspection import figures
 from proofpatch_bot.inspection.account import Account
@@ -32,6 +33,7 @@ def write_page(path: Path, template: str, **values: object) -> None:
         "dollars": figures.dollars,
         "number": "{:,.0f}".format,
         "utc": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC",
+        "code_spans": _code_spans,
         "clip": lambda text: clip(text, _TEXT_BYTES),
     }
     try:
@@ -58,6 +60,10 @@ def write_run_page(path: Path, account: Account, storage: Storage) -> None:
         output=output,
         diff_rows=_diff_rows,
     )
+
+
+def _code_spans(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _diff_rows(diff: str) -> Iterator[tuple[str, int | str, int | str, str]]:
