@@ -18,7 +18,7 @@ def _line_starts(*patterns: str) -> re.Pattern[str]:
 
 
 _FAILING_TEST = _line_starts(
-    r"_+ [^_\s].* _+(?=\n)",  # pytest
+    r"_++ [^_\s].* _++(?=\n)",  # pytest
     r"(?:FAIL(?:ED)?|ERROR|UNEXPECTED SUCCESS):? ",  # pytest, unittest, Jest, Vitest
     r"--- FAIL: |FAIL\t",  # Go
     r"not ok\b(?!.*# TODO)",  # TAP
@@ -28,18 +28,18 @@ _FAILING_TEST = _line_starts(
 )
 _ASSERTION = _line_starts(
     r"E  +\S",
-    r"(?:[\w.]*(?:Error|Exception)|error|panic|fatal error|Failed)(?: ?\[\w+\])?(?::|(?=\n))",
+    r"(?:[\w.]{0,99}(?:Error|Exception)|error|panic|fatal error|Failed)(?: ?\[\w+\])?(?::|(?=\n))",
     r"(?:[Ee]xpected|Received|actual|left|right)\b.{0,20}:|expect\(",
-    r"\S+\.go:\d+:|thread '.*panicked",
-    r"\S+: (?:fatal )?error\b|npm (?:ERR!|error)|make.*: \*\*\*|Segmentation fault|.{0,80}: command not found",
+    r"\S{1,200}\.go:\d+:|thread '.*panicked",
+    r"\S{1,200}: (?:fatal )?error\b|npm (?:ERR!|error)|make.*: \*\*\*|Segmentation fault|.{0,80}: command not found",
 )
 _DETAIL = _line_starts(r"> +\S|[-+] ", r"\S+:\d+: \w", r'File "', r"(?:at|location|operator):|❯ \S+:\d")  # noqa: RUF001
 _PASSING_TEST = _line_starts(
     r"ok\s|--- PASS|[✓✔√] |PASS(?:ED)? |\[gw\d+\] .{0,7} PASSED",
-    r"[^\s:]++::.* PASSED|.* \.\.\. ok(?=\n)|\S* ?[.sx]+ +\[ *\d+%\]",
+    r"[^\s:]++::.* PASSED|.* \.\.\. ok(?=\n)|(?:\S++ )?[.sx]++ ++\[ *\d+%\]",
 )
 _SMALL_TALK = _line_starts(
-    r"[-=]*(?=\n)|(?:\S+ )?[.sxFE]+ *(?:\[ *\d+%\])?(?=\n)",
+    r"[-=]*(?=\n)|(?:\S++ )?[.sxFE]++ *+(?:\[ *\d+%\])?(?=\n)",
     r"=+ (?:test session starts|FAILURES|short test summary info) =|-- Docs: ",
     r"platform \w+ -- |(?:rootdir|cachedir|plugins|configfile|testpaths): |collect(?:ed|ing) ",
     r"TAP version|# Subtest|=== RUN|Start at|Ran all test|Snapshots: +0",
@@ -56,7 +56,7 @@ def telling_lines(output: str, budget_chars: int) -> str:
     """The first error, each failing test's name and assertion, and the tail. Output within the budget is unchanged."""
     if len(output) <= budget_chars:
         return output
-    log = f"\n{output.rstrip()}\n"
+    log = _as_lines(output)
     kept: dict[int, str] = {}
     room = budget_chars - len(_gap(len(log)))
     marker = len(_gap(log.count("\n"))) + 1
@@ -77,8 +77,13 @@ def telling_lines(output: str, budget_chars: int) -> str:
 
 def reports_passing(output: str) -> bool:
     """Whether it ends with a test runner's word that all passed, for when the exit code was lost in a pipe."""
-    log = f"\n{output.rstrip()}\n"
+    log = _as_lines(output)
     return _passes(log, (match.start() for match in _FAILING_TEST.finditer(log)))
+
+
+def failure_mentions(output: str) -> int:
+    """Lines that name a failing test. Some runners name each one twice."""
+    return len(_FAILING_TEST.findall(f"\n{output}\n"))
 
 
 def shorten(line: str, limit: int = _LONGEST_LINE) -> str:
@@ -91,10 +96,15 @@ def shorten(line: str, limit: int = _LONGEST_LINE) -> str:
 
 def first_error(output: str) -> str:
     """The line that best explains a failure."""
-    log = f"\n{output.strip()}\n"
+    log = _as_lines(output.lstrip())
     match = _ASSERTION.search(log)
     start = match.start() if match else log.rfind("\n", 0, -1)
     return shorten(log[start + 1 : log.index("\n", start + 1)].strip().removeprefix("E ").strip())
+
+
+def _as_lines(output: str) -> str:
+    """Every line has a newline before and after it."""
+    return f"\n{output.rstrip()}\n"
 
 
 def _most_telling_first(log: str) -> Iterator[int]:
@@ -146,7 +156,7 @@ def _short_name(log: str, start: int) -> str:
 
 
 def _ending(log: str) -> str:
-    return log[min(islice(_backwards(log), 2 * _TAIL), default=0) :]
+    return log[min(islice(_backwards(log), 2 * _TAIL), default=0) :][-10_000:]
 
 
 def _passes(log: str, failures: Iterable[int]) -> bool:
