@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Site(ThreadingHTTPServer):
     """Serves `pages`, bytes or a URL to redirect to, and notes each request. It also tunnels, to loopback only."""
 
+    request_queue_size = 512
+
     def __init__(self, pages=None, authority=None, login=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages, self.login, self.requests = pages or {}, login, []

@@ -14,6 +14,7 @@ from proofpatch_runner.settings.repository import Settings
 
 _PLAIN_IMAGE = "python:3.13"  # it has make and a C compiler too
 _DEEPEST_PROJECT, _MOST_PROJECTS = 3, 20
+_DATA = r".*\.(?i:csv|tsv|xls[xm]?|ods)"
 _NOT_THE_PROJECT = re.compile(
     r"(^|/)(\.[^/]+|docs?|examples?|samples?|demos?|tests?|testdata|fixtures|benchmarks?|node_modules|vendor|third_party)/"
 )
@@ -40,7 +41,7 @@ def recipe_for(root: Folder, settings: Settings, default_image: str | None = Non
     automation = Automation(folder)
     plans = [kind.plan(folder, automation, settings.test) for kind in ecosystems[: None if settings.test else 1]]
     has_target = re.search(r"(?m)^test\s*:", folder.text("Makefile"))
-    main = plans[0] if plans else Recipe(image=_PLAIN_IMAGE)
+    main, *_ = plans = plans or [_without_a_project(folder)]
     is_python = any(plan.python for plan in plans) or bool(found and found[0].ecosystem is PYTHON)
     recipe = main.model_copy(
         update={
@@ -56,6 +57,13 @@ def recipe_for(root: Folder, settings: Settings, default_image: str | None = Non
         }
     )
     return recipe if settings.setup is None else recipe.model_copy(update={"setup": settings.setup, "fallback": ()})
+
+
+def _without_a_project(folder: Folder) -> Recipe:
+    """Tables are worked on with Python."""
+    tables = folder.matching(_DATA) if "Makefile" not in folder else []
+    has_workbook = any(path.lower().endswith((".xlsx", ".xlsm")) for path in tables)
+    return Recipe(image=_PLAIN_IMAGE, python=bool(tables), setup=("pip install openpyxl",) if has_workbook else ())
 
 
 def _projects(top: Folder, below: bool) -> list[_Found]:
@@ -74,6 +82,6 @@ def _projects(top: Folder, below: bool) -> list[_Found]:
                 )
         if tests:  # a few scripts and their tests need no manifest
             ranked.append(((False, True, 0, -len(tests)), _Found(ecosystem, top)))
-    if not ranked and top.matching(r".*\.py"):
+    if not ranked and top.matching(r".*\.py") and not top.matching(_DATA):
         return [_Found(PYTHON, top)]
     return [project for _, project in sorted(ranked, key=lambda pair: pair[0])]

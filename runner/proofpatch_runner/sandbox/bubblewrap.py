@@ -20,6 +20,9 @@ _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
 # The rest of /etc can hold credentials.
 _SETTINGS = ["alternatives", "ld.so.cache", "localtime", "mime.types", "os-release", "protocols", "services",
              "ssl/certs", "ssl/openssl.cnf", "pki/ca-trust/extracted", "pki/tls/certs"]  # fmt: skip
+# Beside the programs, these can hold a mirror's login or the operator's own application.
+_HIDDEN = ["etc", "pip.conf", ".condarc"]
+_APPLICATIONS = ["/usr/src", "/usr/local/src", "/usr/app"]
 _SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"]
 _ISOLATION = ["--unshare-net", "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
               "--hostname", "localhost", "--new-session", "--die-with-parent"]  # fmt: skip
@@ -74,6 +77,11 @@ class Bubblewrap:
             mounts += ["--perms", "1777", "--size", str(spec.resources.disk_mb * 2**20), "--tmpfs", folder]
         for path in (*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS), *self._toolchains):
             mounts += ["--dir", str(Path(path).parent), "--ro-bind-try", path, path]
+        prefixes = ("/usr", "/usr/local", *self._toolchains)
+        for hidden in (*(Path(prefix, name) for prefix in prefixes for name in _HIDDEN), *map(Path, _APPLICATIONS)):
+            if hidden.exists() and not hidden.is_symlink():
+                cover = ["--tmpfs", str(hidden), "--remount-ro"] if hidden.is_dir() else ["--ro-bind", os.devnull]
+                mounts += [*cover, str(hidden)]
         return [*mounts, *generated, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 

@@ -21,6 +21,7 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 _PLUMBING_SECONDS = 600
 _SERVICE_SECONDS = 90
 _PATH = f"{VENV}/bin:{HOME}/.local/bin:{HOME}/go/bin:$PWD/node_modules/.bin:{REPO}/node_modules/.bin:$PATH"
+_OFFLINE = {"UV_NO_SYNC": "1"}  # or `uv run` would try to build the project again
 _DISK_IS_FULL = "No space left on device"
 
 
@@ -71,7 +72,9 @@ class Sandbox:
         if network:
             ending = self._run_with_network(command, timeout, folder, env, network, output)
         else:
-            with self._exchange(script := _launcher(command, folder, env), timeout, OUTPUT_LIMIT) as exchange:
+            with self._exchange(
+                script := _launcher(command, folder, _OFFLINE | env), timeout, OUTPUT_LIMIT
+            ) as exchange:
                 ending = exchange.plain(script, b"", output.write)
         flooded = ending.cancelled and output.size > OUTPUT_LIMIT
         timed_out, seconds = ending.cancelled and not flooded, time.monotonic() - started

@@ -184,6 +184,12 @@ def test_the_project_is_where_the_tests_are(detect):
     assert detect({"README.md": ""}).test is None
 
 
+def test_data_gets_python_and_no_test_command(detect):
+    recipe = detect({"sales.XLSX": "", "costs.csv": "", "plot.py": ""})
+    assert (recipe.python, recipe.setup, recipe.test) == (True, ("pip install openpyxl",), None)
+    assert detect({"costs.csv": ""}).setup == ()
+
+
 def test_services_come_from_the_workflow_that_tests(detect):
     services = {
         "db": {"image": "postgres:16", "ports": ["5432:5432"], "env": {"POSTGRES_PASSWORD": "x"}},

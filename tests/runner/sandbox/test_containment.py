@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from proofpatch_runner.errors import Blocked
+from proofpatch_runner.sandbox.backend import Spec
 from proofpatch_runner.sandbox.choose import choose_backend
+from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.settings.operator import Resources
 
 
@@ -39,6 +41,17 @@ def test_it_sees_nothing_of_the_host(start, tmp_path, monkeypatch):
     assert "HOME=/sandbox/home" in seen
     assert secret not in seen
     assert seen.count("No such file") >= 2
+
+
+def test_bubblewrap_lends_a_toolchain_without_its_configuration(operator, tmp_path, monkeypatch):
+    for name in ("bin/node", "include/node/node.h", "etc/npmrc", "pip.conf"):
+        (path := tmp_path / "node" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"content of {name}\n")
+        path.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "node/bin"), prepend=":")
+    with Sandbox(choose_backend(operator), Spec("", "test")) as sandbox:
+        seen = sandbox.run(f"grep -rhs content {tmp_path}/node | sort", 30).output
+    assert seen == "content of bin/node\ncontent of include/node/node.h\n"
 
 
 def test_it_has_only_a_loopback_of_its_own(sandbox):
@@ -73,7 +86,9 @@ def test_limits_on_memory_disk_and_processes_hold(start):
 WORKER = """
 import sys
 from proofpatch_runner.sandbox.backend import Spec
+from proofpatch_runner.sandbox.backend import Spec
 from proofpatch_runner.sandbox.choose import choose_backend
+from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.settings.operator import Operator
 

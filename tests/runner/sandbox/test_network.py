@@ -102,6 +102,21 @@ def test_much_data_crosses_unharmed_in_both_directions(sandbox, site, configure)
     assert fetch(sandbox, REGISTRIES, *urls).split() == expected * 2
 
 
+def test_hundreds_of_connections_at_once_are_all_served(sandbox, site, configure):
+    configure((mirror := site({"/a": b"ok"})).url)
+    burst = f"""
+import os, socket
+port = int(os.environ["HTTP_PROXY"].rpartition(":")[2])
+connections = [socket.create_connection(("127.0.0.1", port)) for _ in range(400)]
+for connection in connections:
+    connection.sendall(b"GET {mirror.url}/a HTTP/1.0\\r\\n\\r\\n")
+for connection in connections:
+    with connection:
+        print(connection.makefile().read()[-2:])
+"""
+    assert sandbox.run(f"python3 -c {quote(burst)}", 120, network=REGISTRIES).output == "ok\n" * 400
+
+
 @pytest.mark.parametrize("authority", [AUTHORITY, None], ids=["https", "http"])
 def test_a_mirrors_login_stays_outside_and_only_reads_packages(sandbox, site, configure, authority):
     pages = {

@@ -39,7 +39,7 @@ def origin(url: str) -> Origin:
 class Outside:
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
-        self._pools: dict[str | None, httpcore.ConnectionPool] = {}
+        self._pools: dict[tuple[str, str | None], httpcore.ConnectionPool] = {}
         self._download_origins: dict[str, set[Origin]] = {}
 
     def close(self) -> None:
@@ -58,6 +58,14 @@ class Outside:
                 return True
         return False
 
+    def locate(self, url: str) -> str:
+        """The address of its host that answers. Behind the operator's proxy, that is the proxy's business."""
+        host, port = origin(url)
+        if self._proxy_for(url):
+            return host
+        with socket.create_connection((host, port), _CONNECT_SECONDS) as connection:
+            return str(connection.getpeername()[0])
+
     def request(
         self, method: str, url: str, address: str | None = None, headers: Headers = (), body: Iterable[bytes] = ()
     ) -> AbstractContextManager[httpcore.Response]:
@@ -70,7 +78,7 @@ class Outside:
         place = httpcore.URL(scheme=parts.scheme, host=host if proxy else address or host, port=port, target=target)
         content = iter(body) if any(name in (b"content-length", b"transfer-encoding") for name, _ in headers) else None
         extensions = _TIMEOUTS | {"sni_hostname": host}
-        return self._pool(proxy).stream(method, place, headers=headers, content=content, extensions=extensions)
+        return self._pool(host, proxy).stream(method, place, headers=headers, content=content, extensions=extensions)
 
     @contextmanager
     def tunnel(self, url: str, address: str) -> Iterator[socket.socket]:
@@ -82,7 +90,7 @@ class Outside:
         way, authority = _way_out(proxy), urlsplit(url).netloc.encode()
         place = httpcore.URL(scheme=way.url.scheme, host=way.url.host, port=way.url.port, target=authority)
         headers = [(b"host", authority), *way.headers]
-        with self._pool(None).stream("CONNECT", place, headers=headers, extensions=_TIMEOUTS) as response:
+        with self._pool(host, None).stream("CONNECT", place, headers=headers, extensions=_TIMEOUTS) as response:
             if response.status != 200:
                 raise ConnectionError(f"the operator's proxy answered {response.status} for {host}")
             yield response.extensions["network_stream"].get_extra_info("socket")
@@ -117,11 +125,12 @@ class Outside:
         proxies, parts = self._clients.proxies, urlsplit(url)
         return None if proxy_bypass_environment(parts.netloc, proxies) else proxies.get(parts.scheme)
 
-    def _pool(self, proxy: str | None) -> httpcore.ConnectionPool:
-        if proxy not in self._pools:
+    def _pool(self, host: str, proxy: str | None) -> httpcore.ConnectionPool:
+        """One for each name, since several may share an address but not a certificate."""
+        if (key := (host, proxy)) not in self._pools:
             way = _way_out(proxy) if proxy else None
-            self._pools.setdefault(proxy, httpcore.ConnectionPool(self._trust, way, max_connections=None))
-        return self._pools[proxy]
+            self._pools.setdefault(key, httpcore.ConnectionPool(self._trust, way, max_connections=None))
+        return self._pools[key]
 
     @cached_property
     def _trust(self) -> ssl.SSLContext:

@@ -7,13 +7,14 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import h11
 
 from proofpatch_runner.sandbox.network.clients import Clients
-from proofpatch_runner.sandbox.network.outside import FAILURES, Headers, Outside, origin
+from proofpatch_runner.sandbox.network.outside import FAILURES, Headers, Origin, Outside, origin
 from proofpatch_runner.sandbox.network.rules import Network, Refused, admit
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Proxy:
         self._network, self._outside = network, Outside(clients)
         self._registries = set(map(origin, clients.registries)) if network.registries else set()
         self._guarded = {origin(start) for start in clients.logins if start.startswith("https:")}
+        self._addresses: dict[Origin, str] = {}
+        self._locks: dict[Origin, Lock] = {}
         self.refusals: dict[str, None] = {}
 
     def close(self) -> None:
@@ -61,11 +64,8 @@ class Proxy:
         url = inside + target if inside or method != "CONNECT" else f"https://{target}"
         if not _URL.fullmatch(url):
             raise ValueError(url)
-        host, port = place = origin(url)
-        if place in self._registries:
-            address = host
-        else:
-            address = admit(self._network, host, port, lambda: self._outside.serves_downloads(place))
+        host, _ = place = origin(url)
+        address = self._address(url)
         if method != "CONNECT":
             with self._outside.request(method, url, address, _end_to_end(request.headers), client.body()) as response:
                 client.send(h11.Response(status_code=response.status, headers=_end_to_end(response.headers)))
@@ -83,6 +83,16 @@ class Proxy:
                 client.send(h11.Response(status_code=200, headers=[]))
                 server.sendall(client.unread())
                 _splice(client.connection, server)
+
+    def _address(self, url: str) -> str:
+        """Found once: a look-up for each of an install's connections would swamp the resolver."""
+        host, port = place = origin(url)
+        with self._locks.setdefault(place, Lock()):
+            if place not in self._addresses:
+                is_download = partial(self._outside.serves_downloads, place)
+                admitted = host if place in self._registries else admit(self._network, host, port, is_download)
+                self._addresses[place] = self._outside.locate(url) if admitted == host else admitted
+            return self._addresses[place]
 
 
 class _Client:

@@ -1,14 +1,14 @@
 # Runs a command, and carries its connections to the host's proxy over the sandbox's one channel.
 # It is Perl because nearly every image has that, whatever its language.
 #
-#   frame   STREAM SIZE (32 bits each), SIZE bytes, a newline; SIZE 0 closes the stream
+#   frame   STREAM SIZE (32 bits each), SIZE bytes, a newline; SIZE 0 opens a new stream or closes an old one
 #   stream  0 is the command's output, and closing it cancels the command; the others are connections
 use strict;
 use IO::Select;
 use IO::Socket::INET;
 use POSIX qw(WNOHANG PIPE_BUF);
 
-my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 512, Blocking => 0) or exit 125;
+my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 4096, Blocking => 0) or exit 125;
 $ENV{$_} = $ENV{lc $_} = 'http://127.0.0.1:' . $listener->sockport for qw(HTTP_PROXY HTTPS_PROXY YARN_HTTPS_PROXY);
 pipe my $output, my $writer or exit 125;
 my $child = fork // exit 125;
@@ -68,7 +68,8 @@ until (waitpid $child, WNOHANG) {
     my @sources = length $outgoing < 1 << 20 ? map [$source{$_}, $_], keys %source : ();
     my @sinks = map [$client{$_}, $_], keys %unsent;
     push @sinks, [\*STDOUT] if length $outgoing;
-    my @watched = (IO::Select->new([\*STDIN], [$listener], @sources), IO::Select->new(@sinks));
+    push @sources, [$listener] if keys %client < 128;    # some clients open a thousand at once
+    my @watched = (IO::Select->new([\*STDIN], @sources), IO::Select->new(@sinks));
     my ($readable, $writable) = IO::Select->select(@watched, undef, 0.1) or next;
     for (@$readable) {
         if (defined $_->[1]) { collect($_->[1]) }
@@ -77,6 +78,7 @@ until (waitpid $child, WNOHANG) {
             $socket->blocking(0);
             $count++;
             $source{$count} = $client{$count} = $socket;
+            $outgoing .= pack('N N', $count, 0) . "\n";
         }
     }
     for (@$writable) {

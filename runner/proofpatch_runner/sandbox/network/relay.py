@@ -14,7 +14,7 @@ from proofpatch_runner.sandbox.backend import Channel
 
 _HEADER = struct.Struct(">II")
 _LARGEST_FRAME = 2**20
-_MOST_CONNECTIONS = 200
+_MOST_CONNECTIONS = 256  # relay.pl keeps well below this
 _STALL_SECONDS = 10
 
 
@@ -34,7 +34,7 @@ class Relay:
         self._channel, self._output, self._serve = channel, output, serve
         self._received = bytearray()
         self._connections: dict[int, socket.socket] = {}
-        self._seen: set[int] = set()
+        self._latest = 0
         self._selector = selectors.DefaultSelector()
         self._selector.register(channel, selectors.EVENT_READ)
 
@@ -59,7 +59,9 @@ class Relay:
                 return
             content = bytes(self._received[_HEADER.size : end])
             del self._received[: end + 1]
-            if stream:
+            if stream > self._latest:
+                self._open(stream)
+            elif stream:
                 self._pass_on(stream, content)
             else:
                 self._output(content)
@@ -70,9 +72,6 @@ class Relay:
             connection.close()
 
     def _pass_on(self, stream: int, data: bytes) -> None:
-        if stream not in self._seen:
-            self._seen.add(stream)
-            self._open(stream)
         if not (connection := self._connections.get(stream)):
             return
         try:
@@ -86,6 +85,7 @@ class Relay:
             pass  # the proxy has finished, and its last words are still to be read
 
     def _open(self, stream: int) -> None:
+        self._latest = stream
         if len(self._connections) >= _MOST_CONNECTIONS:
             self._channel.send(frame(stream))
             return
