@@ -4,6 +4,7 @@ import json
 import math
 import os
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -120,6 +121,8 @@ def soak(plan, folder):
         with suppress(AssertionError):
             wait_until(lambda: not _sandboxes(plan, workers, bot), seconds=10)
         findings.sandboxes_left = _sandboxes(plan, workers, bot)
+    logs = "".join(path.read_text() for path in folder.glob("worker*.log"))
+    findings.counts["resumptions"] = len(re.findall(r"Taken up .* records=(?!1$)", logs, re.MULTILINE))
     findings.counts["seconds"] = round(time.monotonic() - deadline + plan.seconds)
     return findings
 
@@ -132,7 +135,7 @@ def _drive(plan, repositories, blows, dice, deadline, counts):
         with repository.github.lock:
             issues.append(repository.open_issue(tabsplit.TITLE, tabsplit.BODY))
             issues[-1].label("agent:fix")
-        patience = min(deadline, time.monotonic() + 10)
+        patience = min(deadline, time.monotonic() + 5)
         while len(issues) - sum(len(each.pulls) for each in repositories) > BACKLOG and time.monotonic() < patience:
             time.sleep(0.1)
         while dealt < len(blows) * len(issues) / plan.runs:
