@@ -15,7 +15,9 @@ INSTALLS = (
     "npm install", "npm i", "npm ci", "npm add", "npm update", "yarn add", "yarn install", "pnpm add", "pnpm install",
     "go get", "go install", "go mod tidy", "cargo add", "cargo install", "gem install", "bundle install",
 )  # fmt: skip
-_TESTS = ("pytest", "py.test", "unittest", "tox", "nox", "jest", "vitest", "mocha", "tape", "node --test", "* test")
+_TESTS = ("pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "tape", "node --test", "npm test", "yarn test",
+          "pnpm test", "go test", "cargo test", "make test")  # fmt: skip
+_SILENT = {"cd", "export", "set", "source", "."}
 _WRAPPERS = {"builtin", "command", "env", "exec", "nice", "nohup", "npx", "setsid", "stdbuf", "sudo", "time", "timeout",
              "xargs", "find", "uvx", "uv", "poetry"}  # fmt: skip
 _SHELLS = {"sh", "bash", "dash", "zsh", "eval"}
@@ -51,13 +53,14 @@ def rule_on(line: str, rules: Commands) -> Ruling:
     return Ruling("allow", installs=bool(installing))
 
 
-def runs_tests(line: str, test_command: str | None) -> bool:
-    if test_command and test_command in line:
-        return True
-    variants = (variant for words in _commands(line) for variant in _unwrapped(words))
-    return any(
-        _starts_with(words, rule) for words in variants for rule in _TESTS if words[0] not in ("ls", "cd", "echo")
-    )
+def runs_tests(line: str, test_command: str | None) -> list[bool]:
+    """For each command in the line that prints something of its own, whether it runs tests."""
+    rules = [*_TESTS, *(" ".join(next(_unwrapped(words))[:3]) for words in list(_commands(test_command or ""))[-1:])]
+    return [
+        any(_starts_with(variant, rule) for variant in _unwrapped(words) for rule in rules)
+        for words in _commands(line)
+        if words[0] not in _SILENT and not (words[0] in ("head", "tail") and "|" in line)
+    ]
 
 
 def _commands(line: str, depth: int = 0) -> Iterator[Words]:

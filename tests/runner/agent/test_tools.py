@@ -173,3 +173,16 @@ def test_the_explorer_has_its_own_context_and_cannot_write(scene, model):
     assert model.heard() == ["In calc.py:6."]
     assert "len(numbers)" not in json.dumps(model.requests[-1])
     assert (run.state.edits, len(run.state.all(e.Replied))) == ({}, 4)
+
+
+def test_a_test_log_keeps_every_failure_and_what_was_printed_beside_it(scene):
+    cases = "".join(f"    def test_case_{n}(self):\n        self.assertEqual({n}, -1)\n" for n in range(60))
+    many, beside = results(
+        scene,
+        call("run", command="cd . && python -m unittest -v test_many 2>&1 | tail -n 2000"),
+        call("run", command="python -m unittest test_calc; seq 1000"),
+        files={"test_many.py": f"import unittest\nclass Many(unittest.TestCase):\n{cases}"},
+    )
+    assert "condensed" in many
+    assert all(f"test_case_{n} " in many and f"AssertionError: {n} != -1" in many for n in range(60))
+    assert "\n".join(map(str, range(1, 1001))) in beside

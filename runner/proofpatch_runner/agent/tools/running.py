@@ -10,12 +10,13 @@ from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.policy.commands import rule_on, runs_tests
 from proofpatch_runner.record import events as e
 from proofpatch_runner.sandbox.output import Completed
-from proofpatch_runner.verify.logs import reports_passing, telling_lines
+from proofpatch_runner.verify.logs import failure_mentions, reports_passing, telling_lines
 
 LOG_PREFIX = "log:"
 _DEFAULT_SECONDS = 120
 _APPROVABLE_CHARACTERS = 4000
-_OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 5000, 1500
+_OUTPUT_CHARACTERS, _TEST_LOG_CHARACTERS, _TRACE_CHARACTERS = 12_000, 1500, 1500
+_CHARACTERS_PER_FAILURE, _MOST_CHARACTERS = 150, 40_000
 
 
 class Run(Tool):
@@ -38,19 +39,21 @@ class Run(Tool):
                 return e.Asked(topic="command", text=self.command, why=ruling.reason, subject=subject)
             if not decided.approved:
                 return Result(f"Not run: {decided.by} did not approve it. {decided.text}", "denied")
-        is_check = runs_tests(self.command, desk.project.recipe.test)
-        return execute(desk, self.command, self.timeout, is_check, ruling.installs)
+        return execute(desk, self.command, self.timeout, installs=ruling.installs)
 
 
-def execute(desk: Desk, command: str, timeout: float | None, is_check: bool, installs: bool = False) -> Result:
+def execute(desk: Desk, command: str, timeout: float | None, is_check: bool = False, installs: bool = False) -> Result:
     """Run a command that policy has allowed. A check that passes makes a checkpoint."""
+    tests = runs_tests(command, desk.project.recipe.test)
+    is_check = is_check or any(tests)
     longest = desk.settings.limits.command_seconds
     wanted = timeout if timeout and timeout > 0 else longest if is_check or installs else _DEFAULT_SECONDS
     stale = _refresh(desk)
     seconds, network = max(min(wanted, longest, desk.seconds_left), 1), desk.project.registries if installs else None
     done = desk.workspace.sandbox.run(command, seconds, network=network)
     output = desk.journal.redactor.redact(done.output)
-    shown = telling_lines(output, _TEST_LOG_CHARACTERS if is_check else _OUTPUT_CHARACTERS)
+    room = _TEST_LOG_CHARACTERS if tests and all(tests) else _OUTPUT_CHARACTERS
+    shown = telling_lines(output, min(room + _CHARACTERS_PER_FAILURE * failure_mentions(output), _MOST_CHARACTERS))
     traced = telling_lines(shown, _TRACE_CHARACTERS)
     log = desk.storage.put(output.encode()) if traced != output else None
     records: list[e.Event] = [e.Ran(completed=replace(done, output=traced), log=log)]
