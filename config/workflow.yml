@@ -17,6 +17,7 @@ jobs:
       (github.event.action == 'synchronize' || github.event.review.state == 'changes_requested') &&
       (startsWith(github.event.pull_request.head.ref, 'proofpatch/') || contains(github.event.pull_request.labels.*.name, 'agent:verify'))
     runs-on: ubuntu-latest
+    timeout-minutes: 180
     concurrency: proofpatch-${{ github.event.issue.number || github.event.pull_request.number || github.event.workflow_run.pull_requests[0].number }}
     permissions: { contents: write, issues: write, pull-requests: write, checks: write, actions: read }
     steps:

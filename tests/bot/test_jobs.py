@@ -2,6 +2,7 @@ import pytest
 
 from proofpatch_bot.jobs.deliveries import SCHEMA, Deliveries, deliveries
 from proofpatch_bot.jobs.schedule import due_runs
+from proofpatch_bot.service.intake import Intake
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.database import connect
@@ -39,6 +40,14 @@ def test_one_conversation_goes_in_order_and_holds_no_other_up(inbox):
     with inbox.take() as following:
         assert following.trigger.key == "stop"
     assert not inbox.add(trigger("fix"))
+
+
+def test_of_many_deliveries_at_once_each_request_is_new_exactly_once(inbox):
+    intake = Intake(inbox)
+    stored = [intake.store(trigger(str(number % 50))) for number in range(200)]
+
+    assert [each.result() for each in stored] == [True] * 50 + [False] * 150
+    assert inbox.count_pending() == 50
 
 
 def test_a_worker_whose_lease_ran_out_has_no_more_say(inbox):

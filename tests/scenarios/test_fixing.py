@@ -29,6 +29,7 @@ def test_a_label_becomes_a_verified_pull_request(github, repo, issue, model, var
     assert issue.reactions == ["eyes"]
     [status] = issue.replies
     assert "**Verified**" in status and "in #2" in status
+    assert github.calls.count("issues/update-comment") <= 4, "at most one edit for each state"
 
     [record] = repo.records.values()
     assert f"{repo.url}/blob/{record}/trace.md" in pull.body

@@ -3,15 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import httpx
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from githubkit import AppAuthStrategy, GitHub
-from githubkit.cache import MemCacheStrategy
-from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
+from githubkit import GitHub
+from githubkit.auth.app import AppAuth
+from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 
 from proofpatch_runner.errors import Blocked
 
@@ -22,6 +23,8 @@ TIMEOUT = 30
 PAUSES = (0.2, 1, 2, 4)
 LONGEST_PAUSE = 10
 TOKEN_LIFETIME = 45 * 60  # of GitHub's 60 minutes, so that a long push never starts on a token that is nearly spent
+
+_sessions = threading.local()
 
 
 class Outage(Exception):
@@ -85,8 +88,9 @@ class Client:
         self._credential = credential
 
     def token(self) -> str:
-        assert isinstance(self._credential, str), "an App has tokens only through its installations"
-        return self._credential
+        if not isinstance(key := self._credential, AppKey):
+            return key or ""
+        return AppAuth(_session(self.url), key.id, key.private_key).get_jwt()
 
     def renew(self) -> bool:
         """Forget a token that GitHub turned down. True if another can be had."""
@@ -110,51 +114,31 @@ class Client:
         query: dict[str, str | int] | None = None,
         accept: str = "application/vnd.github+json",
     ) -> httpx.Response:
-        # Enterprise Server trails github.com, and every release of it has the older version.
-        version = "2022-11-28" if self.url.endswith("/api/v3") else "2026-03-10"
-        headers = {"X-GitHub-Api-Version": version, "Accept": accept}
-        return self._attempt(
-            lambda github: github.request(method, path, json=body, params=query or None, headers=headers).raw_response
-        )
+        def send() -> httpx.Response:
+            # Enterprise Server trails github.com, and every release of it has the older version.
+            version = "2022-11-28" if self.url.endswith("/api/v3") else "2026-03-10"
+            headers = {"X-GitHub-Api-Version": version, "Accept": accept}
+            headers |= {"Authorization": f"Bearer {self.token()}"} if self._credential else {}
+            return _send(self.url, method, path, json=body, params=query or None, headers=headers)
+
+        try:
+            return send()
+        except Refused as refusal:
+            if refusal.status != 401 or not self.renew():
+                raise
+        return send()
 
     def graphql(self, query: str, **variables: str) -> None:
-        self._attempt(lambda github: github.graphql(query, variables))
-
-    def _auth(self) -> str | AppAuthStrategy | None:
-        if isinstance(self._credential, AppKey):
-            return AppAuthStrategy(self._credential.id, self._credential.private_key)
-        return self._credential
-
-    def _attempt(self, send: Callable[[GitHub[Any]], T], *, renewed: bool = False) -> T:
-        # githubkit's own retry repeats a POST that may have worked, and sleeps for up to an hour.
-        github: GitHub[Any] = GitHub(
-            self._auth(),
-            base_url=self.url,
-            user_agent="proofpatch",
-            timeout=TIMEOUT,
-            auto_retry=False,
-            http_cache=False,
-            cache_strategy=MemCacheStrategy(),
-        )
-        try:
-            return send(github)
-        except RateLimitExceeded as error:
-            raise Outage("GitHub's rate limit is spent", error.retry_after.total_seconds()) from None
-        except RequestFailed as error:
-            if error.response.status_code == 401 and not renewed and self.renew():
-                return self._attempt(send, renewed=True)
-            raise _failure(error.response.raw_response) from None
-        except RequestError as error:
-            raise Outage(f"GitHub could not be reached: {error.exc}") from None
-        except GraphQLFailed as error:
-            raise Refused("; ".join(each.message for each in error.response.errors or ())) from None
+        reply = self.call("POST", f"{self.url.removesuffix('/v3')}/graphql", {"query": query, "variables": variables})
+        if message := "; ".join(error["message"] for error in reply.get("errors", ())):
+            raise Outage(message, retry_after=60) if "rate limit" in message else Refused(message)
 
 
 class Installation(Client):
     """An App at work in one repository, with short-lived tokens that reach no other."""
 
     def __init__(self, app: Client, installation: int | None, repository: str) -> None:
-        super().__init__(app.url, None)
+        super().__init__(app.url, app._credential)
         self._app, self._installation = app, installation
         self._scope = {"repositories": [repository.partition("/")[2]]}
         self._lock = threading.Lock()
@@ -174,8 +158,26 @@ class Installation(Client):
         self._stale_at = 0
         return True
 
-    def _auth(self) -> str:
-        return self.token()
+
+def _session(url: str) -> GitHub[Any]:
+    """One for each thread, kept open: a new one costs a TLS handshake. It holds no credential."""
+    sessions: dict[str, GitHub[Any]] = vars(_sessions)
+    if url not in sessions:
+        # githubkit's own retry repeats a POST that may have worked, and sleeps for up to an hour.
+        session = GitHub(base_url=url, user_agent="proofpatch", timeout=TIMEOUT, auto_retry=False, http_cache=False)
+        sessions[url] = ExitStack().enter_context(session)
+    return sessions[url]
+
+
+def _send(url: str, method: str, path: str, **options: Any) -> httpx.Response:
+    try:
+        return _session(url).request(method, path, **options).raw_response
+    except RateLimitExceeded as error:
+        raise Outage("GitHub's rate limit is spent", error.retry_after.total_seconds()) from None
+    except RequestFailed as error:
+        raise _failure(error.response.raw_response) from None
+    except RequestError as error:
+        raise Outage(f"GitHub could not be reached: {error.exc}") from None
 
 
 def _failure(response: httpx.Response) -> Outage | Refused:

@@ -23,7 +23,9 @@ class Remote:
         self._client, self._url, self.store = client, url, store
 
     def refs(self, pattern: str) -> dict[str, str]:
-        listing = self._connected(lambda env: self.store.git("ls-remote", "--", self._url, pattern, env=env))
+        # Without --heads GitHub sends every ref, and it has one for each pull request there ever was.
+        options = ["--heads", "--"] if pattern.startswith("refs/heads/") else ["--"]
+        listing = self._connected(lambda env: self.store.git("ls-remote", *options, self._url, pattern, env=env))
         return {ref: commit for commit, ref in (line.split("\t") for line in listing.decode().splitlines())}
 
     def tip(self, ref: str) -> str | None:

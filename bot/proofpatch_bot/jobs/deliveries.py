@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sql
+from sqlalchemy.dialects import postgresql, sqlite
 
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.record.database import Schema
@@ -60,22 +61,25 @@ class Delivery:
 class Deliveries:
     def __init__(self, engine: sql.Engine) -> None:
         self._engine = engine
+        insert = sqlite.insert if engine.dialect.name == "sqlite" else postgresql.insert
+        self._insert = insert(deliveries).on_conflict_do_nothing().returning(deliveries.c.key)
 
-    def add(self, trigger: Trigger) -> bool:
-        """False if this request is known already."""
-        row = {
-            "key": trigger.key,
-            "conversation": f"{trigger.repository}#{trigger.number}",
-            "trigger": trigger.model_dump_json(),
-            "pending": True,
-            "received_at": time.time(),
-        }
-        try:
-            return self.apply(deliveries.insert().values(row))
-        except sql.exc.IntegrityError:
-            return False
+    def add(self, *triggers: Trigger) -> set[str]:
+        """Returns the keys of those that were not known already."""
+        rows = [
+            {
+                "key": trigger.key,
+                "conversation": f"{trigger.repository}#{trigger.number}",
+                "trigger": trigger.model_dump_json(),
+                "pending": True,
+                "received_at": time.time(),
+            }
+            for trigger in triggers
+        ]
+        with self._engine.begin() as connection:
+            return set(connection.scalars(self._insert, rows))
 
-    def apply(self, change: sql.Insert | sql.Update | sql.Delete) -> bool:
+    def apply(self, change: sql.Update | sql.Delete) -> bool:
         with self._engine.begin() as connection:
             return connection.execute(change).rowcount != 0
 

@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import Literal
 
@@ -69,3 +70,4 @@ class Broker:
                 self._celery.send_task(f"proofpatch.{name}", queue=f"proofpatch.{name}")
             except OperationalError as error:
                 log.warning("The broker is unavailable: %s", error)
+                time.sleep(1)

@@ -41,7 +41,7 @@ def serve(settings: BotSettings, host: str, port: int, runs_at_once: int) -> NoR
         settings.webhook_secret, bot.deliveries, partial(broker.wake, "short"), partial(remember, bot.runs.engine)
     )
     app.include_router(health_routes(bot.pulse))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", loop="asyncio"))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
     parts: list[Callable[[], None]] = [partial(server.run, [listener])]
     if bot.client.is_app:
         parts.append(Every(CATCH_UP_SECONDS, CatchUp(bot)).run)

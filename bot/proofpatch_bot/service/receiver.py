@@ -1,5 +1,6 @@
 """POST /webhook: check the signature, store the request, answer. A 2xx means that it is stored."""
 
+import asyncio
 import hmac
 import json
 import logging
@@ -8,12 +9,12 @@ from urllib.parse import parse_qs
 
 import sqlalchemy as sql
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
 from proofpatch_bot.github.models import Pull
 from proofpatch_bot.jobs.deliveries import Deliveries
+from proofpatch_bot.service.intake import Intake
 from proofpatch_bot.triggers import events
 
 log = logging.getLogger(__name__)
@@ -26,15 +27,15 @@ def create_app(
 ) -> FastAPI:
     """`wake` tells the workers. It must not block, and nothing is lost if it does not reach them."""
     app = FastAPI(openapi_url=None)
+    intake = Intake(deliveries)
 
-    def accept(name: str, body: bytes) -> JSONResponse:
-        trigger, pull = _understand(name, body)
+    async def accept(trigger: events.Trigger | None, pull: Pull | None) -> JSONResponse:
         try:
             if pull:
-                remember(pull)
+                await asyncio.to_thread(remember, pull)
             if not trigger:
                 return JSONResponse({"status": "ignored"})
-            is_new = deliveries.add(trigger)
+            is_new = await asyncio.wrap_future(intake.store(trigger))
         except sql.exc.SQLAlchemyError as error:
             log.error("A delivery was not stored: %s", getattr(error, "orig", error))
             raise HTTPException(503, "The database is unavailable, so the delivery was not stored.") from None
@@ -48,12 +49,10 @@ def create_app(
         body = await _read(request)
         expected = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
         if not hmac.compare_digest(signature.encode(), expected.encode()):
-            raise HTTPException(
-                401, "The signature is wrong. The secret on GitHub must equal PROOFPATCH_WEBHOOK_SECRET."
-            )
+            raise HTTPException(401, "Wrong signature. GitHub's secret must equal PROOFPATCH_WEBHOOK_SECRET.")
         if not (name := request.headers.get("X-GitHub-Event")):
             raise HTTPException(400, "The X-GitHub-Event header is missing.")
-        return await run_in_threadpool(accept, name, body)
+        return await accept(*_understand(name, body))
 
     return app
 

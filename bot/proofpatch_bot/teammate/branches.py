@@ -48,8 +48,14 @@ def tip_of(visit: Visit, branch: str) -> str:
     raise Blocked(f"The branch {branch} does not exist or has no commits, so there is nothing to start from.")
 
 
-def on_branch(visit: Visit, branch: str) -> Start:
-    return _start(visit, visit.repository.default_branch, branch, None, visit.remote.tip(f"refs/heads/{branch}"))
+def on_branch(visit: Visit, branch: str, *, is_new: bool = False) -> Start:
+    tip = None if is_new else visit.remote.tip(f"refs/heads/{branch}")
+    return _start(visit, visit.repository.default_branch, branch, None, tip)
+
+
+def policy_commit(visit: Visit, start: Start) -> str:
+    default = visit.repository.default_branch
+    return start.base_tip if start.place.base_branch == default else tip_of(visit, default)
 
 
 def on_pull(visit: Visit, pull: Pull, pinned: str | None = None) -> Start:

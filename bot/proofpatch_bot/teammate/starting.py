@@ -55,7 +55,7 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
         repository=trigger.repository,
         base=start.base,
         head=start.head if start.head != start.base else None,
-        policy=branches.tip_of(visit, visit.repository.default_branch),
+        policy=branches.policy_commit(visit, start),
         mode=mode,
         title=plain(pull.title) if pull else "",
         approve_plan=_wants_plan(trigger, earlier),
@@ -113,7 +113,7 @@ def _starting_point(visit: Visit, trigger: Trigger, pull: Pull | None, history: 
         if ours.state == "open":
             return branches.on_pull(visit, ours)
     title = trigger.subject.title if trigger.subject else history.latest.request.title if history.latest else ""
-    return branches.on_branch(visit, branches.new_branch(history.subject, title, trigger.id))
+    return branches.on_branch(visit, branches.new_branch(history.subject, title, trigger.id), is_new=True)
 
 
 def _prepared(visit: Visit, trigger: Trigger, start: Start, history: History) -> Start:
