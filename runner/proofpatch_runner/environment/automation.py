@@ -50,9 +50,9 @@ class Automation:
 
     @cached_property
     def hooks(self) -> dict[str, str]:
-        """Each pre-commit hook, with the revision that it is pinned to."""
+        """Each pre-commit hook, with its source as `repository@revision`."""
         return {
-            scalar(table(hook).get("id")): scalar(table(source).get("rev"))
+            scalar(table(hook).get("id")): f"{scalar(source.get('repo'))}@{scalar(source.get('rev'))}"
             for source in items(self._root.yaml(_HOOKS).get("repos"))[:_MOST_JOBS]
             for hook in items(table(source).get("hooks"))[:_MOST_STEPS]
         }

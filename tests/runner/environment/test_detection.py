@@ -55,6 +55,9 @@ def test_plain_unittest_installs_nothing(detect):
         ({"pyproject.toml": PACKAGE + '[dependency-groups]\ntests = ["a>1", "Demo[cli]", {include-group = "x"}]\n'
           'x = ["b", "tox", {include-group = "tests"}]'},
          ["pip install 'a>1' b 'pytest>=6.2.5'", "pip install -e '.[cli]'"]),
+        ({"pyproject.toml": PACKAGE + '[dependency-groups]\ndev = ["a", "mypy", "ipython", "sphinx-theme"]',
+          "tests/test_b.py": "import IPython"},
+         ["pip install a ipython 'pytest>=6.2.5'", "pip install -e ."]),
         ({"requirements/tests.txt": "", "requirements/tests-min.txt": "", "requirements/docs.txt": ""},
          ["pip install -r requirements/tests.txt", PYTEST, "pip install -e ."]),
         ({"tox.ini": "[base]\ndeps = a  # why\n[testenv]\nextras = cli\ndeps =\n  {[base]deps}\n  py27: b\n  !min: c\n"
@@ -76,8 +79,8 @@ def test_plain_unittest_installs_nothing(detect):
           '[tool.poetry.group.test.dependencies]\nb = {version = "~0.3.1", extras = ["x"]}\nc = "*"'},
          ["pip install 'a>=1.2,==1.*' 'b[x]>=0.3.1,==0.3.*' c 'pytest>=6.2.5'"]),
     ],
-    ids=["bare", "extras", "dev extra", "groups", "files", "tox", "setup.py", "workflow", "devcontainer", "undeclared",
-         "application", "requirements", "poetry"],
+    ids=["bare", "extras", "dev extra", "groups", "tools", "files", "tox", "setup.py", "workflow", "devcontainer",
+         "undeclared", "application", "requirements", "poetry"],
 )  # fmt: skip
 def test_python_set_up(detect, files, setup):
     assert list(detect(PYTHON | files).setup) == setup
@@ -101,12 +104,15 @@ def test_python_test_command(detect, files, command):
 
 
 def test_only_the_checks_that_a_repository_uses_run_and_none_rewrites_files(detect):
-    hooks = "repos:\n- rev: v0.9.6\n  hooks: [{id: ruff}, {id: ruff-format}]\n"
+    hooks = "repos:\n- repo: x/ruff-pre-commit\n  rev: v0.9.6\n  hooks: [{id: ruff}, {id: ruff-format}]\n"
     files = {".pre-commit-config.yaml": hooks, "setup.cfg": "[flake8]\n"} | workflow("mypy --strict src", "pytest")
     recipe = detect(PYTHON | files)
     assert recipe.checks == ("ruff check --no-fix .", "ruff format --diff .", "mypy --strict src")
     assert recipe.setup[0] == "pip install ruff==0.9.6 mypy || true"
     assert detect(PYTHON | {"setup.cfg": "[flake8]\n"}).checks == ("flake8 .",)
+    bundled = {".pre-commit-config.yaml": "repos: [{repo: x/many-hooks, rev: v2.1.0, hooks: [{id: flake8}]}]"}
+    locked = {"pdm.lock": '[[package]]\nname = "flake8"\nversion = "7.1.0"\n'}
+    assert detect(PYTHON | bundled | locked).setup[0] == "pip install flake8==7.1.0 || true"
     assert detect(PYTHON | files, checks=[]).checks == ()
 
 
@@ -162,6 +168,12 @@ def test_node_set_up_follows_the_lock_file_and_its_checks_the_scripts(detect):
     workspace = {"package.json": '{"workspaces": ["apps/*"]}', "package-lock.json": "{}"}
     inner = {f"apps/web/{path}": text for path, text in files.items()}
     assert detect(workspace | inner).setup[0] == f"cd ../.. && npm ci {NPM_QUIET}"
+
+
+def test_the_node_fallback_installs_only_what_the_tests_use(detect):
+    tools = dict.fromkeys(["tape", "@scope/helper", "browserify", "@babel/core"], "1")
+    files = node("tape test", devDependencies=tools) | {"test/a.js": "require('@scope/helper/deep')"}
+    assert detect(files).fallback[0].startswith("npm pkg delete 'devDependencies[browserify]' && npm install")
 
 
 def test_go(detect):

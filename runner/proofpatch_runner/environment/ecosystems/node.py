@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import filter as matching
 from pathlib import PurePosixPath
-from shlex import quote
+from shlex import join, quote
 from typing import Any
 
 from proofpatch_runner.environment.automation import Automation, words
@@ -30,6 +30,9 @@ _CHECK_SCRIPTS = (
     ("format:check", "check-format", "check:format", "prettier:check", "fmt:check"),
 )
 _REWRITES = re.compile(r"--(fix|write|apply)\b")
+_RUNNER_CONFIGURATION = r"\.?(?:babel|jest|vite|mocha|ava|nyc|tap|tsconfig)[^/\n]*|test/mocha\.opts"
+_COMPILES = re.compile(r"babel|jest|vitest|jsdom|^typescript$|^ts-node$|^@types/|^@swc/")  # loaded without being named
+_SAMPLE = 200
 _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
 _QUIET = "--ignore-scripts --no-audit --no-fund"
 _DEEPEST_SCRIPT, _MOST_STEPS = 4, 10
@@ -40,7 +43,6 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     scripts = {name: script for name, script in table(package, "scripts").items() if isinstance(script, str)}
     needs = {*table(package, "dependencies"), *table(package, "devDependencies")}
     setup = _install(folder) if needs or package.get("workspaces") else []
-    fallback = [f"npm install --no-package-lock --legacy-peer-deps {_QUIET}"] if setup else []
     # Install scripts build native modules, but some only try to download a browser.
     builds = ["npm rebuild || true"] if setup else []
     command = _test(folder, scripts, needs)
@@ -49,7 +51,7 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     return Recipe(
         image=f"node:{_version(folder, package)}",
         setup=(*setup, *builds),
-        fallback=(*fallback, *builds),
+        fallback=(_install_for_tests(folder, package, test or command or "", scripts), *builds) if setup else (),
         test=command,
         checks=tuple(_checks(folder, scripts, needs)),
     )
@@ -64,6 +66,17 @@ def _install(folder: Folder) -> list[str]:
             way_up = "" if top is folder else f"cd {posixpath.relpath(f'/{place}', f'/{folder.path}')} && "
             return [way_up + command for command in commands]
     return [f"npm install --no-package-lock {_QUIET}"]
+
+
+def _install_for_tests(folder: Folder, package: dict[str, Any], command: str, scripts: dict[str, str]) -> str:
+    """Without the development tools that no test, test command or runner's configuration names."""
+    steps = list(_steps(scripts, "test")) if "npm" in command else []
+    settings = {key: package.get(key) for key in ("ava", "babel", "jest", "mocha", "nyc", "tap")}
+    files = folder.matching(_RUNNER_CONFIGURATION) + folder.matching(f".*{_TESTS}")[:_SAMPLE]
+    named = set(re.findall(r"@[\w.-]+/[\w.-]+|[\w.-]+", f"{command} {steps} {settings} {folder.text(*files)}"))
+    unused = [name for name in table(package, "devDependencies") if name not in named and not _COMPILES.search(name)]
+    prune = f"npm pkg delete {join(f'devDependencies[{name}]' for name in unused)} && " if unused else ""
+    return f"{prune}npm install --no-package-lock --legacy-peer-deps {_QUIET}"
 
 
 def _install_locked(folder: Folder) -> list[str]:
@@ -123,7 +136,7 @@ def _tests_need_a_build(folder: Folder, package: dict[str, Any]) -> bool:
         return False
     output, name = re.escape(entry.partition("/")[0]), re.escape(scalar(package.get("name")) or "..")
     imported = rf"""(from |require\()['"](\.\./?|{name}|[./]+/{output}(/.*)?)['"]"""
-    return bool(re.search(imported, folder.text(*folder.matching(f".*{_TESTS}")[:50])))
+    return bool(re.search(imported, folder.text(*folder.matching(f".*{_TESTS}")[:_SAMPLE])))
 
 
 def _checks(folder: Folder, scripts: dict[str, str], needs: set[str]) -> Iterator[str]:

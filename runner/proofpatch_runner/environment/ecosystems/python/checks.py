@@ -68,8 +68,9 @@ def _target(program: str, declared: Declarations) -> str:
     return quote(next(filter(folder.has_folder, ("src", declared.name.replace("-", "_") or "src")), "."))
 
 
-def _pin(program: str, revision: str, declared: Declarations) -> str:
+def _pin(program: str, hook: str, declared: Declarations) -> str:
     """Another version would find other things."""
-    stated = re.search(rf"(?<![\w-]){program} ?== ?(\d[\w.]*)", declared.everything())
-    version = re.fullmatch(r"v?(\d+\.[\w.]+)", revision) or stated
+    locks = declared.folder.text("uv.lock", "poetry.lock", "pdm.lock")
+    stated = re.search(rf'(?<![\w-]){program}(?: ?== ?|"\nversion = ")(\d[\w.]*)', locks + declared.everything())
+    version = re.search(rf"{program}[^/]*/?@v?(\d+\.[\w.]+)$", hook) or stated
     return f"=={version[1]}" if version else ""

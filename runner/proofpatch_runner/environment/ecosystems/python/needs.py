@@ -13,15 +13,18 @@ from proofpatch_runner.environment.automation import Automation, words
 from proofpatch_runner.environment.ecosystems.python.tox import Tox, read_tox
 from proofpatch_runner.environment.folder import Folder, items, lines, scalar, table
 
+TESTS = r"(?:(?:^|/)(?:test[^/\n]*|conftest|tests?/[^/\n]+)|_tests?)\.py"
+_SAMPLE = 200
 _FOR_TESTS = re.compile(r"(?i)(?<![a-z])(py|unit)?test(s|ing)?(?![a-z])")
 _FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])(dev|devel|develop|development|local|ci|default)(?![a-z])")
 _SPECIAL = re.compile(r"(?i)doc|lint|typ|min|old|pypy|py2|win|integration|e2e|bench|example|upstream|constraint")
 _REQUIREMENTS_FILES = r"(?:(?:tests?|ci|\.ci)/)?[\w.-]*(?:requirements|reqs)[\w.-]*(?:/[\w.-]+)?\.(?:txt|pip)"
 _MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements/common.txt", "requirements/main.txt")
-# These run or publish the tests. None is needed inside them, and they are slow to install.
-_ORCHESTRATORS = re.compile(
-    r"(tox|nox|poetry|hatch|pdm|sphinx|furo|mkdocs|pre-commit)(-.*)?|pip|pipenv|pip-tools|uv|twine|flit|"
-    r"(python-)?coveralls|codecov|ipdb|pytest-(runner|sugar|github.*|flake8|pep8|black|mypy)|bump.*version"
+# A developer's tools are slow to install and quick to conflict. They are left out unless the tests import them.
+_TOOLS = re.compile(
+    r"(tox|nox|poetry|hatch|pdm|sphinx|mkdocs|pre-commit|flake8|pylint|types|jupyter)(-.*)?|pip|pipenv|pip-tools|uv|"
+    r"twine|flit|furo|portray|pdoc3?|(python-)?coveralls|codecov|ipdb|ipython|bump.*version|black|isort|ruff|mypy|"
+    r"pyright|bandit|safety|vulture|cruft|pep8-naming|pytest-(runner|sugar|github.*|flake8|pep8|black|mypy)"
 )
 _TAKES_A_VALUE = {"-c", "--constraint", "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-binary",
                   "--only-binary", "--upgrade-strategy", "--python", "--progress-bar", "--resolution"}  # fmt: skip
@@ -65,6 +68,16 @@ class Declarations:
         names = [*(scalar(found.get("name")) for found in tables), *re.findall(r"""name=["'](.+?)["']""", self.script)]
         return canonicalize_name(next(filter(None, names), ""))
 
+    @cached_property
+    def test_sources(self) -> str:
+        """A sample, from the top down."""
+        files = sorted(self.folder.matching(f".*{TESTS}"), key=lambda path: path.count("/"))
+        return self.folder.text(*files[:_SAMPLE])
+
+    @cached_property
+    def imported(self) -> set[str]:
+        return set(re.findall(r"(?m)^ *(?:import|from) (\w+)", self.test_sources))
+
     def for_running(self) -> Needs:
         """What installing the project itself does not bring."""
         needs = Needs(files=[name for name in _MAIN_FILES if name in self.folder][:1])
@@ -85,7 +98,6 @@ class Declarations:
         )
         for command in self._automation.test_commands:
             self._add_command(needs, command)
-        needs.packages = self._worth_installing(needs.packages)
         if not (needs.files or needs.extras or needs.groups or self.tox.deps):
             development = self._named(_FOR_DEVELOPMENT)
             needs = Needs(
@@ -171,7 +183,7 @@ class Declarations:
         if not self.is_installable:
             packages, extras = packages + [line for extra in extras for line in self.extras.get(extra, [])], []
         files = [name for name in needs.files if name in self.folder]
-        others = [package for package in self._worth_installing(packages) if name_of(package) != self.name]
+        others = [package for package in packages if self._is_worth_installing(name_of(package))]
         extras = [extra for extra in extras if re.fullmatch(r"[\w.-]+", extra)]
         return Needs(_unique(files), _unique(extras), [], _unique(others))
 
@@ -183,9 +195,10 @@ class Declarations:
                     yield from self._members([scalar(table(member).get("include-group"))], seen)
                     yield from lines([member])
 
-    def _worth_installing(self, packages: Iterable[str]) -> list[str]:
-        names = {package: name_of(package) for package in packages}
-        return [package for package, name in names.items() if name and not _ORCHESTRATORS.fullmatch(name)]
+    def _is_worth_installing(self, name: str | None) -> bool:
+        if not name or name == self.name:
+            return False
+        return not _TOOLS.fullmatch(name) or name in map(canonicalize_name, self.imported)
 
 
 def parse_requirement(text: str) -> Requirement | None:

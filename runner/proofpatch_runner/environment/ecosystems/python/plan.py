@@ -9,8 +9,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from proofpatch_runner.environment.automation import Automation
 from proofpatch_runner.environment.ecosystems.ecosystem import Ecosystem
 from proofpatch_runner.environment.ecosystems.python.checks import find_checks
-from proofpatch_runner.environment.ecosystems.python.needs import Declarations, Needs, name_of
-from proofpatch_runner.environment.ecosystems.python.suite import TESTS, Suite
+from proofpatch_runner.environment.ecosystems.python.needs import TESTS, Declarations, Needs, name_of
+from proofpatch_runner.environment.ecosystems.python.suite import Suite
 from proofpatch_runner.environment.folder import Folder, scalar, table
 from proofpatch_runner.environment.recipe import Recipe
 
@@ -31,7 +31,7 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     tools = [f"{install} || true" for install in _pip(check.requirement for check in checks)]
     # Last, so that no released copy replaces it, and a change to it repeats no other step.
     itself = _itself(declared, testing.extras)
-    if declared.is_installable and (testing.files or testing.extras):
+    if declared.is_installable and (testing.files or testing.extras or declared.tox.deps):
         running.files = []  # beside a package's own metadata, requirements.txt is a developer's list
     setup = [*tools, *_install(folder, running, testing, used, itself)]
     fallback = [*tools, *_pip([*running.packages, *used]), *_pip(_itself(declared, []))]

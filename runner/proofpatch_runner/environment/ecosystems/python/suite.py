@@ -5,12 +5,10 @@ from functools import cached_property
 from shlex import join
 
 from proofpatch_runner.environment.automation import Automation, simple_commands, words
-from proofpatch_runner.environment.ecosystems.python.needs import Declarations
+from proofpatch_runner.environment.ecosystems.python.needs import TESTS, Declarations
 from proofpatch_runner.environment.folder import table
 
-TESTS = r"(?:(?:^|/)(?:test[^/\n]*|conftest|tests?/[^/\n]+)|_tests?)\.py"
 _FOUND_BY_PYTEST = r"(?:.*/)?(?:test_[^/\n]*|[^/\n]*_test)\.py"
-_SAMPLE = 200
 _PYTEST = re.compile(r"(?:^|\s)py\.?test(?:\s+(.*))?$")
 _OTHER_RUNNER = re.compile(r"(?:^|\s)(-m (?:unittest|django test)\b.*|[\w./]*(?:manage\.py test|runtests\.py)\b.*)")
 _KEPT_OPTIONS = ("--doctest-modules",)
@@ -22,6 +20,7 @@ _LIBRARIES = {
                                "requests", "respx", "httpx", "faker", "pretend", "pyfakefs", "testfixtures", "trio",
                                "typing_extensions", "setuptools", "syrupy", "time_machine", "dirty_equals", "ddt")},
     "yaml": "PyYAML", "dateutil": "python-dateutil", "attr": "attrs", "factory": "factory-boy",
+    "django": "tzdata", "zoneinfo": "tzdata",  # small images have no time zones
     "requests_mock": "requests-mock", "pytest_asyncio": "pytest-asyncio", "pytest_mock": "pytest-mock",
 }  # fmt: skip
 _PLUGINS_BY_OPTION = {
@@ -42,7 +41,7 @@ _PLUGINS_BY_USE = {
 
 class Suite:
     def __init__(self, declared: Declarations, automation: Automation) -> None:
-        self._declared, self._folder = declared, declared.folder
+        self._declared, self._folder, self._sources = declared, declared.folder, declared.test_sources
         self._scripts = (simple_commands(declared.tox.commands), automation.test_commands, automation.commands)
 
     def command(self) -> str | None:
@@ -52,7 +51,7 @@ class Suite:
                 return self._pytest(found)
             others = [match[1] for line in runs if (match := _OTHER_RUNNER.search(line)) and not set(line) & set("${|")]
             if others and not self._uses_pytest:
-                return f"python {others[0].strip()}"
+                return f"python {re.sub(r' --(testrunner|parallel)([ =][^ -]+)?', '', others[0].strip())}"
         if "manage.py" in self._folder and not self._uses_pytest:
             return "python manage.py test"
         return self._pytest([""]) if self._folder.matching(r".*\.py") else None
@@ -78,7 +77,11 @@ class Suite:
         chosen = [self._selection(invocation)[1] for invocation in invocations]
         paths = [path for group in chosen for path in group] if all(chosen) else []
         if not (self._folder.matching(_FOUND_BY_PYTEST) or "python_files" in self._configuration):
-            options += ["-o", "python_files=test*.py *_test*.py tests/*.py test/*.py"] if self._files else []
+            options += (
+                ["-o", "python_files=test*.py *_test*.py tests/*.py test/*.py"]
+                if self._folder.matching(f".*{TESTS}")
+                else []
+            )
         return join(["python", "-m", "pytest", *options, *dict.fromkeys(paths)])
 
     def _selection(self, invocation: str) -> tuple[list[str], list[str]]:
@@ -105,11 +108,3 @@ class Suite:
     @property
     def _uses_pytest(self) -> bool:
         return bool(self._configuration or re.search(r"(?m)^(import pytest|from pytest|def test_)", self._sources))
-
-    @cached_property
-    def _files(self) -> list[str]:
-        return self._folder.matching(f".*{TESTS}")
-
-    @cached_property
-    def _sources(self) -> str:
-        return self._folder.text(*sorted(self._files, key=lambda path: path.count("/"))[:_SAMPLE])
