@@ -198,7 +198,7 @@ class Declarations:
     def _is_worth_installing(self, name: str | None) -> bool:
         if not name or name == self.name:
             return False
-        return not _TOOLS.fullmatch(name) or name in map(canonicalize_name, self.imported)
+        return not _TOOLS.fullmatch(name) or name in {canonicalize_name(module) for module in self.imported}
 
 
 def parse_requirement(text: str) -> Requirement | None:
