@@ -28,7 +28,8 @@ from tests.support.model import Refusal
 from tests.support.servers import Bucket, Postgres, Redis, free_port
 
 FAILURE_RATE = 0.1
-BACKLOG = 8
+BACKLOG = 16
+STALL_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def soak(plan, folder):
         for after in (False, True):
             github.faults.fail("*", after=after, times=10**9, rate=FAILURE_RATE / 2)
 
-        repositories = [github.create_repository(f"acme/app{n}", tabsplit.FOLDER) for n in range(1 + plan.runs // 20)]
+        repositories = [github.create_repository(f"acme/app{n}", tabsplit.FOLDER) for n in range(1 + plan.runs // 50)]
         blows = [*(("kills", workers[n % 2].kill) for n in range(plan.kills))]
         blows += plan.restarts * [
             ("database_restarts", lambda: _restart(database)),
@@ -118,6 +119,7 @@ def soak(plan, folder):
         while time.monotonic() < deadline and not (all(map(pulls_for, issues)) and _is_idle(bot)):
             time.sleep(0.5)
         _count(findings, issues, bot, github)
+        findings.lost += ["time ran out"] * (time.monotonic() > deadline)
         with suppress(AssertionError):
             wait_until(lambda: not _sandboxes(plan, workers, bot), seconds=10)
         findings.sandboxes_left = _sandboxes(plan, workers, bot)
@@ -128,22 +130,24 @@ def soak(plan, folder):
 
 
 def _drive(plan, repositories, blows, dice, deadline, counts):
-    """Keeps the workers busy, and deals the blows evenly over the issues, each while runs are under way."""
-    issues, dealt = [], 0
-    while len(issues) < plan.runs:
-        repository = dice.choice(repositories)
-        with repository.github.lock:
-            issues.append(repository.open_issue(tabsplit.TITLE, tabsplit.BODY))
-            issues[-1].label("agent:fix")
-        patience = min(deadline, time.monotonic() + 5)
-        while len(issues) - sum(len(each.pulls) for each in repositories) > BACKLOG and time.monotonic() < patience:
-            time.sleep(0.1)
-        while dealt < len(blows) * len(issues) / plan.runs:
-            time.sleep(dice.uniform(0.5, 2))
+    """Keeps the workers busy, and deals the blows at the pace of the pull requests, all while runs are under way."""
+    issues, dealt, moved = [], 0, time.monotonic()
+    while (len(issues) < plan.runs or dealt < len(blows)) and time.monotonic() < deadline:
+        done = sum(len(each.pulls) for each in repositories)
+        stalled = time.monotonic() > moved + STALL_SECONDS  # issues whose deliveries were missed hold their places
+        if len(issues) < plan.runs and (len(issues) - done < BACKLOG or stalled):
+            repository, moved = dice.choice(repositories), time.monotonic()
+            with repository.github.lock:
+                issues.append(repository.open_issue(tabsplit.TITLE, tabsplit.BODY))
+                issues[-1].label("agent:fix")
+        elif dealt < min(len(blows), len(blows) * done / (0.85 * plan.runs)) or (stalled and len(issues) == plan.runs):
+            time.sleep(dice.uniform(0, 1))
             name, blow = blows[dealt]
             blow()
             counts[name] += 1
             dealt += 1
+        else:
+            time.sleep(0.1)
     return issues
 
 

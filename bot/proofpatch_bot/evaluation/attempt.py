@@ -6,6 +6,7 @@ from dataclasses import replace
 from proofpatch_bot.evaluation.grading import Grader, Unsound, grader_for, without_tests
 from proofpatch_bot.evaluation.results import Result
 from proofpatch_bot.evaluation.task import Material, Task, commit
+from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record import tables
@@ -37,7 +38,7 @@ def attempt(task: Task, runs: Runs, earlier: Result, keep: Callable[[Result], No
         return result.model_copy(update=_assessed(state, material, grader, runs))
     except Blocked as error:
         problem = runs.redactor.redact(str(error))
-        return result.model_copy(update={"problem": problem, "unsound": isinstance(error, Unsound)})
+        return result.model_copy(update={"problem": problem, "unsound": isinstance(error, Unsound | SetupFailed)})
 
 
 def _grader(task: Task, material: Material, runs: Runs) -> Grader | str:

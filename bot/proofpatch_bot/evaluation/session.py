@@ -79,7 +79,7 @@ class Session:
             while running:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for result in map(Future.result, done):
-                    if not result.state:
+                    if result.unsound:
                         running |= {pool.submit(self._result, task) for task in islice(waiting, 1)}
                     yield result
         finally:
