@@ -205,6 +205,7 @@ def _sandboxes(plan, workers, bot):
 
 
 def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its servers and workers end with it
     plan = Plan(200, 50, 5, 1800, ("bubblewrap", "docker"), bucket=True, apart=not os.geteuid())
     folder = Path(tempfile.mkdtemp(prefix="proofpatch-soak-"))
     print(f"{plan}\nThe logs will be in {folder}", flush=True)
