@@ -3,8 +3,8 @@ import time
 import docker
 import httpx
 
-from proofpatch_bot.operations.expiry import reap_sandboxes
-from proofpatch_bot.operations.pulse import STALE_SECONDS, pulses
+from proofpatch_bot.jobs.expiry import reap_sandboxes
+from proofpatch_bot.telemetry.pulse import STALE_SECONDS, pulses
 from proofpatch_runner.record.request import Request
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.sandbox.backend import Spec

@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 from proofpatch_bot.github.models import Pull
-from proofpatch_bot.inspection import pulls
 from proofpatch_bot.inspection.figures import Figure, as_json
 from proofpatch_bot.inspection.stats import statistics
+from proofpatch_bot.telemetry import pulls
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.database import connect

@@ -2,7 +2,7 @@ import time
 
 import sqlalchemy as sql
 
-from proofpatch_bot.operations.expiry import expire
+from proofpatch_bot.jobs.expiry import expire
 from proofpatch_runner.record import tables
 from tests.support import tabsplit
 from tests.support.model import call

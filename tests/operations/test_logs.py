@@ -1,7 +1,7 @@
 import json
 import logging
 
-from proofpatch_bot.operations.logs import Formatter
+from proofpatch_bot.telemetry.logs import Formatter
 from proofpatch_runner.record.redact import MARKER, Redactor
 
 

@@ -16,10 +16,11 @@ from rich.text import Text
 
 from proofpatch_bot.cli import options
 from proofpatch_bot.cli.terminal import STYLES, plain
-from proofpatch_bot.inspection import figures, pulls
+from proofpatch_bot.inspection import figures
 from proofpatch_bot.inspection.account import Account
 from proofpatch_bot.inspection.stats import REAL, statistics
 from proofpatch_bot.local.checkout import LOCAL
+from proofpatch_bot.telemetry import pulls
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record import tables

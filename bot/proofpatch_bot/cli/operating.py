@@ -8,10 +8,10 @@ from rich.console import Console
 from proofpatch_bot.cli import options
 from proofpatch_bot.cli.inspecting import print_json
 from proofpatch_bot.cli.terminal import plain
-from proofpatch_bot.inspection import pulls
-from proofpatch_bot.operations.expiry import expire
+from proofpatch_bot.jobs.expiry import expire
 from proofpatch_bot.operations.schema import settings_schema
 from proofpatch_bot.settings import BotSettings
+from proofpatch_bot.telemetry import pulls
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.database import connect
 from proofpatch_runner.record.runs import Runs

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 from proofpatch_bot.inspection import figures
 from proofpatch_bot.inspection.figures import Figure, Sections
-from proofpatch_bot.inspection.pulls import fates, pulls
+from proofpatch_bot.telemetry.pulls import fates, pulls
 from proofpatch_runner.record.events import Ending
 from proofpatch_runner.record.measures import Measures, total
 from proofpatch_runner.record.tables import runs

@@ -1,1 +1,1 @@
-"""Keeping an installation well: diagnosis, health, metrics, logs, traces and expiry."""
+"""Helps to set an installation up: the doctor, and the schema of the settings file."""

@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-from proofpatch_bot.operations import pulse
 from proofpatch_bot.operations.permissions import check_github
 from proofpatch_bot.settings import BotSettings
+from proofpatch_bot.telemetry import pulse
 from proofpatch_runner.environment.detect import detect_recipe
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.store import EMPTY_TREE

@@ -11,16 +11,16 @@ from typing import NoReturn
 
 import uvicorn
 
-from proofpatch_bot.inspection.pulls import remember
-from proofpatch_bot.operations import traces
-from proofpatch_bot.operations.health import health_routes
-from proofpatch_bot.operations.logs import configure_logging
-from proofpatch_bot.operations.metrics import serve_metrics
 from proofpatch_bot.service.broker import Broker
+from proofpatch_bot.service.health import health_routes
+from proofpatch_bot.service.metrics import serve_metrics
 from proofpatch_bot.service.receiver import create_app
 from proofpatch_bot.service.worker import CATCH_UP_SECONDS, CatchUp, Every, Worker
 from proofpatch_bot.settings import BotSettings
 from proofpatch_bot.teammate.bot import Bot
+from proofpatch_bot.telemetry import traces
+from proofpatch_bot.telemetry.logs import configure_logging
+from proofpatch_bot.telemetry.pulls import remember
 from proofpatch_runner.errors import Blocked
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from proofpatch_bot.github.app import redeliver_missed
+from proofpatch_bot.jobs.expiry import expire, reap_sandboxes
 from proofpatch_bot.jobs.schedule import due_runs
-from proofpatch_bot.operations.expiry import expire, reap_sandboxes
-from proofpatch_bot.operations.pulse import PULSE_SECONDS
 from proofpatch_bot.service.broker import Broker, Queue
 from proofpatch_bot.teammate.bot import Bot
 from proofpatch_bot.teammate.dispatch import dispatch_next
 from proofpatch_bot.teammate.working import Shift
+from proofpatch_bot.telemetry.pulse import PULSE_SECONDS
 from proofpatch_runner.environment.cache import expire_caches
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,9 @@ from proofpatch_bot.github.api import RepositoryApi
 from proofpatch_bot.github.client import AppKey, Client, Installation
 from proofpatch_bot.github.models import Repository
 from proofpatch_bot.github.remote import Remote
-from proofpatch_bot.inspection import pulls
 from proofpatch_bot.jobs import deliveries
-from proofpatch_bot.operations import pulse
 from proofpatch_bot.settings import BotSettings
+from proofpatch_bot.telemetry import pulls, pulse
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.store import Store

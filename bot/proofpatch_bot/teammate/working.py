@@ -9,14 +9,14 @@ import sqlalchemy as sql
 
 from proofpatch_bot.github.client import Outage, Refused
 from proofpatch_bot.jobs.schedule import due_runs
-from proofpatch_bot.operations.logs import logged
-from proofpatch_bot.operations.traces import traced
 from proofpatch_bot.teammate import branches, wording
 from proofpatch_bot.teammate.bot import Bot, Visit
 from proofpatch_bot.teammate.origin import Origin, outcome_key
 from proofpatch_bot.teammate.patience import GIVE_UP_SECONDS, MOST_ATTEMPTS, MOST_FAILURES, pause
 from proofpatch_bot.teammate.publishing import publish
 from proofpatch_bot.teammate.status import showing_progress
+from proofpatch_bot.telemetry.logs import logged
+from proofpatch_bot.telemetry.traces import traced
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record.events import Ended, Event, Noted
 from proofpatch_runner.record.journal import Journal

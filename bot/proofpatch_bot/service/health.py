@@ -4,7 +4,7 @@ import sqlalchemy as sql
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
-from proofpatch_bot.operations.pulse import Pulse
+from proofpatch_bot.telemetry.pulse import Pulse
 
 
 def health_routes(pulse: Pulse) -> APIRouter:

@@ -4,7 +4,7 @@ import logging
 import shutil
 import time
 
-from proofpatch_bot.inspection.pulls import pulls
+from proofpatch_bot.telemetry.pulls import pulls
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.sandbox.choose import choose_backend

@@ -9,10 +9,10 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from proofpatch_bot.inspection.pulls import fates
 from proofpatch_bot.inspection.stats import REAL
 from proofpatch_bot.jobs.deliveries import deliveries
-from proofpatch_bot.operations.pulse import Pulse
+from proofpatch_bot.telemetry.pulls import fates
+from proofpatch_bot.telemetry.pulse import Pulse
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record.tables import runs
 
