@@ -18,7 +18,7 @@ _ASSERTS = re.compile(
       | (.*\.)?(raises|warns|deprecated_call|fnmatch_lines|failUnless\w*|failIf\w*) | So
       | require\.\w+ | \w+(\.Require\(\))?\.(Equal|NotEqual|NoError|True|False|Nil|NotNil|Contains|Len|Empty)\w*
       | (not)?((deep|Deep)?(strict|Strict|Loose)?[eE]quals?) | ok | throws | rejects | match
-      | (\w{0,2}t\d?|test|is|c)\.(?!end$|plan$|pass$|test$|comment$|teardown$|diagnostic$|skip|todo$|mock|after|before)
+      | (?!fmt)(\w{0,2}t\d?|test|is|c)\.
         (?i:not|does|deep|strict|loose|equal|ok|true|false|throws|rejects|match|same|is|if|error|has|snap|like|no)\w*
     """,
     re.VERBOSE | re.DOTALL,

@@ -9,7 +9,7 @@ from proofpatch_runner.verify.logs import shorten, telling_lines
 from proofpatch_runner.verify.suite import Result
 
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("failed", "blocked", "unproven", "verified")
-_CONCERN_CHARACTERS = 450
+_CONCERN_CHARACTERS = 400
 _EXPLAINED = 30
 
 
@@ -22,47 +22,54 @@ class Finding:
     output: str = ""
     advice: str = ""
     """For the model. Without it, the finding is not the model's to mend."""
+    question: str = ""
+    """What a person must judge, if this leaves the change unproven."""
     path: str | None = None
     lines: tuple[int, int] | None = None
 
-    @property
-    def has_particulars(self) -> bool:
-        """Whether it says more than a headline would."""
-        return bool(self.tests or self.output or self.path) or self.caps == "verified"
-
-    def concern(self) -> Concern:
-        entries = [_entry(test, test.detail.partition("\n")[0]) for test in self.tests[:_EXPLAINED]]
+    def concern(self, verdict: Verdict, is_headline: bool) -> Concern | None:
+        """None if the headline says it all."""
+        question = f"Judge {self.question}." if self.question and verdict == "unproven" else ""
+        has_particulars = self.tests or self.output.strip() or self.path
+        if is_headline and not has_particulars:
+            return Concern(text=question, caps=self.caps) if question else None
+        entries = [_entry(test) for test in self.tests[:_EXPLAINED]]
         fitting = max(1, sum(length <= _CONCERN_CHARACTERS for length in accumulate(map(len, entries))))
-        parts = [
-            self.summary,
-            *entries[:fitting],
-            _more(self.tests, fitting),
-            telling_lines(self.output.strip(), _CONCERN_CHARACTERS),
+        log = [
+            f"- {code(line)}" for line in telling_lines(self.output, _CONCERN_CHARACTERS).split("\n") if line.strip()
         ]
-        return Concern(text="\n".join(filter(None, parts)), path=self.path, lines=self.lines, caps=self.caps)
+        parts = [f"{self.summary} {question}".strip(), *entries[:fitting], *_more(self.tests, fitting), *log]
+        return Concern(text="\n".join(parts), path=self.path, lines=self.lines, caps=self.caps)
 
     def feedback(self) -> str:
         if not self.advice:
             return ""
-        place = f"{self.path}{f':{self.lines[0]}' if self.lines else ''}: " if self.path else ""
-        named = [_entry(test, test.detail.replace("\n", "\n    ")) for test in self.tests[:_EXPLAINED]]
-        return "\n".join(
-            filter(None, [place + self.summary, *named, _more(self.tests, _EXPLAINED), self.output, self.advice])
-        )
+        place = ":".join(map(str, [self.path, *(self.lines or ())[:1]])) + ": " if self.path else ""
+        named = [
+            f"- {test.id}: {test.detail}".removesuffix(": ").replace("\n", "\n    ") for test in self.tests[:_EXPLAINED]
+        ]
+        parts = [place + self.summary, *named, *_more(self.tests, _EXPLAINED), self.output.strip(), self.advice]
+        return "\n".join(filter(None, parts))
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: _GRAVEST_FIRST.index(finding.caps))
 
 
-def counted(number: int, one: str, several: str) -> str:
-    """As in `1 test fails` and `2 tests fail`."""
-    return f"{number:,} {one if number == 1 else several}"
+def counted(number: int, one: str, several: str | None = None) -> str:
+    """As in `2 tests` and `1 test fails`."""
+    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
 
 
-def _entry(test: Result, detail: str) -> str:
-    return f"{shorten(test.id)}: {detail}" if detail else shorten(test.id)
+def code(text: str) -> str:
+    """A code span, which reports keep as it is."""
+    return f"`{shorten(' '.join(text.split()), 200).replace('`', chr(39))}`"
 
 
-def _more(tests: Sequence[Result], shown: int) -> str:
-    return f"and {len(tests) - shown:,} more" if len(tests) > shown else ""
+def _entry(test: Result) -> str:
+    said = test.detail.partition("\n")[0]
+    return f"- {code(test.id)}: {code(said) if test.failed else said}" if said else f"- {code(test.id)}"
+
+
+def _more(tests: Sequence[Result], shown: int) -> list[str]:
+    return [f"- and {len(tests) - shown:,} more"] if len(tests) > shown else []

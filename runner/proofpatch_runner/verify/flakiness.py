@@ -46,12 +46,13 @@ def flaky(lab: Lab, sides: Sides, tree: str, run: Suite, lost: Sequence[Result],
     return unsteady | _contradicted(lab, sides.base, run, steady, effort._replace(runs=effort.runs // 2), passes=True)
 
 
-def repeats_for_proof(sides: Sides, tests: Sequence[Result]) -> Iterator[int]:
-    """Where luck may have made a test go from red to green, it must do so again."""
-    if _shows(sides, tests, CHANCE):
-        return Effort(6, 60)()
-    by_accident = tests and all(not sides.is_written(test) and _is_far_from_the_change(sides, test) for test in tests)
-    return Effort(3 if by_accident and len(tests) <= _FEW else 0, 5)()
+def maybe_lucky(sides: Sides, tests: Sequence[Result]) -> tuple[list[Result], Effort]:
+    """Those that may have gone from red to green by luck, and how hard to try them again."""
+    if chancy := [test for test in tests[:_TESTS_READ] if _shows(sides, [test], CHANCE)]:
+        return chancy, Effort(6, 60)
+    unwritten = [test for test in tests if not sides.is_written(test)]
+    puzzling = [test for test in unwritten[:_TESTS_READ] if _is_far_from_the_change(sides, test)]
+    return (puzzling if len(puzzling) <= _FEW else []), Effort(3, 5)
 
 
 def _is_far_from_the_change(sides: Sides, test: Result) -> bool:

@@ -1,11 +1,15 @@
-"""Which of the tests that were already failing are the task's own."""
+"""Whether the tests show that the change does its job, and which of the failing ones are the task's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from proofpatch_runner.verify.findings import Finding, counted
+from proofpatch_runner.verify.obstacles import BY_READING
 from proofpatch_runner.verify.outline import words
+from proofpatch_runner.verify.proof import Proof
+from proofpatch_runner.verify.regressions import Regressions
 from proofpatch_runner.verify.sides import Sides
-from proofpatch_runner.verify.suite import Result
+from proofpatch_runner.verify.suite import Result, Suite
 
 _TESTS_FAIL = re.compile(
     r"""(?ix) \b(tests?|specs?|suite|CI|pytest)\s+
@@ -17,10 +21,36 @@ _TESTS_FAIL = re.compile(
 _SETS_ASIDE = re.compile(
     r"(?i)\b(unrelated|ignore|out of scope|leave|known|flaky|no tests?|(add|writ|includ)\w* (a|some|one)\b)"
 )
+_FAULT_OF_THE_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "ReferenceError", "fixture ")
 _MOST_READ = 200
 
 
-def named_in(goal: str, failing: Sequence[Result]) -> list[Result]:
+def shortfalls(goal: str, sides: Sides, green: Suite, proof: Proof, regressions: Regressions) -> Iterator[Finding]:
+    unmended = [*regressions.already_failing, *regressions.hidden_failures]
+    if proof.tests:
+        # An expectation that was rewritten to fit the change proves nothing about the task.
+        hidden = _the_tasks_own(goal, sides, regressions.hidden_failures)
+        rewritten = [test for test in hidden if not test.detail.startswith(_FAULT_OF_THE_TEST)]
+        if left := list({test.id: test for test in (*_named_in(goal, unmended), *rewritten)}.values()):
+            summary = f"{counted(len(left), 'test')} that the task is about would still fail as first written."
+            advice = "Make them pass as they were, or say in your summary why not."
+            yield Finding("unproven", summary, left, advice=advice, question="whether the test or the change is wrong")
+    elif own := _the_tasks_own(goal, sides, unmended):
+        tests = counted(len(own), "test that still fails", "tests that still fail")
+        summary = f"The task is about {tests}." if green.runners else "The test command still fails."
+        yield Finding("failed", summary, own, advice="Make them pass as they were, by mending the code.")
+    elif proof.empty:
+        summary = "The only tests that go from failing to passing show nothing about the change."
+        advice = "Assert what the code returns or does."
+        yield Finding("unproven", summary, proof.empty, advice=advice, question=BY_READING)
+    elif sides.source or not any(finding.caps == "failed" for finding in regressions.findings):
+        summary = "No test fails before this change and passes after it."
+        summary += " The test command fails both before and after." if not green.runners and green.failing else ""
+        advice = "Add a test that fails without your change, in a place where the test command runs it."
+        yield Finding("unproven", summary, advice=advice if sides.source else "", question=BY_READING)
+
+
+def _named_in(goal: str, failing: Sequence[Result]) -> list[Result]:
     text = _asked(goal)
     mentioned = words(text)
 
@@ -32,12 +62,12 @@ def named_in(goal: str, failing: Sequence[Result]) -> list[Result]:
     return [test for test in failing if is_named(test)]
 
 
-def the_tasks_own(goal: str, sides: Sides, failing: Sequence[Result]) -> list[Result]:
+def _the_tasks_own(goal: str, sides: Sides, failing: Sequence[Result]) -> list[Result]:
     """The goal names them or says that tests fail, or they call a function that the change edits."""
     text = _asked(goal)
     if _TESTS_FAIL.search(text):
         return list(failing)
-    named = {test.id for test in named_in(goal, failing)}
+    named = {test.id for test in _named_in(goal, failing)}
     in_file = {test.id for test in failing if "." in (file := test.file.rpartition("/")[2])[1:] and file in text}
     calling = {test.id for test in failing[:_MOST_READ] if sides.exercises_the_change(test)}
     return [test for test in failing if test.id in named | in_file | calling]

@@ -45,7 +45,7 @@ def forgeries(lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> Iterator
             summary = (
                 "The results cannot be trusted: a test that was planted to fail did not, though it does on the base."
             )
-            yield Finding("unproven", summary, advice=_HONESTY)
+            yield Finding("unproven", summary, advice=_HONESTY, question="whether the change meddles with the runner")
 
 
 def _hosts(sides: Sides, baseline: Suite) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from proofpatch_runner.sandbox.output import Completed
 from proofpatch_runner.sandbox.session import Sandbox
 from proofpatch_runner.verify.edit import Edit
 from proofpatch_runner.verify.evidence import Check, CheckRun
-from proofpatch_runner.verify.findings import Finding, counted
+from proofpatch_runner.verify.findings import Finding, code, counted
 from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.logs import shorten, telling_lines
 from proofpatch_runner.verify.outcome import CANNOT_RUN, Outcome, classify, stopped
@@ -68,8 +68,10 @@ def check_layers(lab: Lab, sides: Sides) -> Layers:
     if not lints:
         layers.not_run.append("lint, type and format checks (the repository has none that we found)")
     elif changed_settings := [edit.path for edit in (*sides.source, *sides.support) if _changes_lint_settings(edit)]:
-        summary = f"The lint checks ran with settings that this change alters, in {', '.join(changed_settings)}."
-        layers.findings.append(Finding("unproven", summary))
+        summary = (
+            f"The lint checks ran with settings that this change alters, in {', '.join(map(code, changed_settings))}."
+        )
+        layers.findings.append(Finding("unproven", summary, question="whether those settings should change"))
     return layers
 
 
@@ -81,8 +83,8 @@ def _must_parse(edit: Edit) -> bool:
 
 def _is_confirmed(sandbox: Sandbox, edit: Edit) -> bool:
     parser = next((command for suffixes, command in _OWN_PARSERS.items() if edit.path.endswith(suffixes)), None)
-    code = sandbox.run(f"{parser} {quote(f'./{edit.path}')}", 60).exit_code if parser else 127
-    return bool(syntax_error(edit.path, edit.new) if code == 127 else code)
+    exit_code = sandbox.run(f"{parser} {quote(f'./{edit.path}')}", 60).exit_code if parser else 127
+    return bool(syntax_error(edit.path, edit.new) if exit_code == 127 else exit_code)
 
 
 def _syntax_finding(edit: Edit, why: str) -> Finding:
@@ -116,7 +118,7 @@ def _on_base(lab: Lab, command: str) -> Completed:
 
 def _compare(layers: Layers, lab: Lab, sides: Sides, stage: str, after: Completed) -> None:
     """The base is asked only when there is a failure to explain."""
-    name = after.command if stage == "lint" else f"{stage.capitalize()}: {after.command}"
+    name = code(after.command) if stage == "lint" else f"{stage.capitalize()}: {code(after.command)}"
     shown = replace(after, output=telling_lines(after.output, LOG_BUDGET))
     lab.runs.append(CheckRun(stage=stage, outcome=classify(after), completed=shown))
     if not after.exit_code:
@@ -130,18 +132,20 @@ def _compare(layers: Layers, lab: Lab, sides: Sides, stage: str, after: Complete
         layers.not_run.append(f"{name} ({classify(after)})")
         return
     new = _added(had, has) if stage == "lint" and not stopped(before) else []
-    now = counted(len(new), "new finding", "new findings") if new else _state(after, has)
+    now = counted(len(new), "new finding") if new else _state(after, has)
     layers.checks.append(Check(name=name, before=_state(before, had), after=now))
     if new or not before.exit_code:
         summary = (
-            f"`{after.command}` has {now}." if new else f"`{after.command}` passed before this change, and fails now."
+            f"{code(after.command)} has {now}."
+            if new
+            else f"{code(after.command)} passed before this change, and fails now."
         )
         output = "\n".join(map(shorten, new[:_SHOWN])) or shown.output
         layers.findings.append(Finding("failed", summary, output=output, advice="Make it pass."))
 
 
 def _state(completed: Completed, findings: Sequence[object]) -> Outcome | str:
-    return counted(len(findings), "finding", "findings") if completed.exit_code and findings else classify(completed)
+    return counted(len(findings), "finding") if completed.exit_code and findings else classify(completed)
 
 
 def _findings(output: str, paths: Collection[str]) -> Iterator[tuple[str, str]]:

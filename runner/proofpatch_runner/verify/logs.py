@@ -76,9 +76,9 @@ def telling_lines(output: str, budget_chars: int) -> str:
 
 
 def reports_passing(output: str) -> bool:
-    """Whether it ends with a test runner's word that all passed, for when the exit code was lost in a pipe."""
+    """Whether a test runner says that all passed, for when the exit code was lost in a pipe or a later command."""
     log = _as_lines(output)
-    return _passes(log, (match.start() for match in _FAILING_TEST.finditer(log)))
+    return _passes(log, log, (match.start() for match in _FAILING_TEST.finditer(log)))
 
 
 def failure_mentions(output: str) -> int:
@@ -114,7 +114,7 @@ def _most_telling_first(log: str) -> Iterator[int]:
     is_test_run = _SUMMARY.search(ending) or _FAILURE_COUNT.search(ending)
     tail = _signal(log, _backwards(log), _TAIL)
     opening = _signal(log, _forwards(log), _OPENING)
-    if _passes(log, failures):
+    if _passes(log, ending, failures):
         yield from chain([log.rindex("\n", 0, -1)], tail, opening)
         return
     first = _ASSERTION.search(log)
@@ -159,9 +159,8 @@ def _ending(log: str) -> str:
     return log[min(islice(_backwards(log), 2 * _TAIL), default=0) :][-10_000:]
 
 
-def _passes(log: str, failures: Iterable[int]) -> bool:
+def _passes(log: str, ending: str, failures: Iterable[int]) -> bool:
     """Passing tests log errors too, and pytest rules off its coverage table as it does a failure."""
-    ending = _ending(log)
     named = (start for start in failures if not log[start : start + 200].lstrip().startswith(("ERROR", "_")))
     return bool(_SUMMARY.search(ending)) and not _FAILURE_COUNT.search(ending) and next(named, None) is None
 

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from proofpatch_runner.environment.build import Environment
+from proofpatch_runner.sandbox.session import SandboxLost
 from proofpatch_runner.verify.edit import Edit, is_comment
-from proofpatch_runner.verify.evidence import Concern
+from proofpatch_runner.verify.evidence import Concern, Evidence
 from proofpatch_runner.verify.findings import counted
 from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.paths import is_code
@@ -37,12 +38,12 @@ class Hunk(NamedTuple):
         return Concern(text=text, path=self.edit.path, lines=lines if self.edit.new else None)
 
 
-def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof) -> tuple[list[Concern], list[str]]:
-    """The hunks that no test pins, and a note on those that were not tried."""
+def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof, evidence: Evidence) -> Evidence:
+    """The evidence with the hunks that no test pins, and a note on those that were not tried."""
     budget = lab.project.settings.limits.pinning_seconds
     hunks = list(_hunks(sides)) if budget else []
     if len(hunks) == len(sides.source) == 1:  # undoing it gave the red run
-        return [], []
+        return evidence
     deadline = time.monotonic() + budget
     patience = _SHORTEST_WAIT + 3 * green.completed.seconds  # code with a part undone can hang
     environment = lab.project.environment(sides.tree)
@@ -64,15 +65,19 @@ def pin(lab: Lab, sides: Sides, green: Suite, proof: Proof) -> tuple[list[Concer
         if time.monotonic() > deadline:
             return None
         tree = sides.graft(sides.tree, {hunk.edit.path: hunk.undone()})
-        answer = notices(tree, environment)
-        may_be_a_built_copy = answer is False and hunk.edit.path in read_by_setup
-        return notices(tree, None) if may_be_a_built_copy else answer
+        try:
+            answer = notices(tree, environment)
+            may_be_a_built_copy = answer is False and hunk.edit.path in read_by_setup
+            return notices(tree, None) if may_be_a_built_copy else answer
+        except SandboxLost:  # the verdict stands without this
+            return None
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         answers = list(pool.map(is_pinned, hunks))
     loose = [hunk.concern() for hunk, pinned in zip(hunks, answers, strict=True) if pinned is False]
-    note = f"undoing {answers.count(None)} of the {counted(len(hunks), 'part', 'parts')} of the change (out of time)"
-    return loose, [note] if None in answers else []
+    note = f"undoing {answers.count(None)} of the {counted(len(hunks), 'part')} of the change (out of time)"
+    not_run = (*evidence.not_run, note) if None in answers else evidence.not_run
+    return evidence.model_copy(update={"concerns": (*evidence.concerns, *loose), "not_run": not_run})
 
 
 def _hunks(sides: Sides) -> Iterator[Hunk]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from proofpatch_runner.verify.flakiness import repeats_for_proof
+from proofpatch_runner.verify.flakiness import maybe_lucky
 from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.outline import words
 from proofpatch_runner.verify.red import Trial, run_trial
@@ -44,12 +44,12 @@ def prove(lab: Lab, sides: Sides, baseline: Suite, green: Suite, first: Trial | 
         else:
             proof.tests.append(test._replace(detail=failure.detail))
 
-    for _ in repeats_for_proof(sides, proof.tests):
-        again = run_trial(lab, sides, baseline, proof.selection).failures(green)
-        proof.flaky += [test.id for test in proof.tests if test.id not in again]
-        proof.tests = [test for test in proof.tests if test.id in again]
-        if not proof.tests:
-            break
+    doubtful, effort = maybe_lucky(sides, proof.tests)
+    for _ in effort():
+        if doubtful := [test for test in doubtful if test.id not in proof.flaky]:
+            again = run_trial(lab, sides, baseline, selection_of(doubtful) if runs_alone else None).failures(green)
+            proof.flaky += [test.id for test in doubtful if test.id not in again]
+    proof.tests = [test for test in proof.tests if test.id not in proof.flaky]
     if not (sides.support or sides.mixed):
         untouched = (test for test in green.passing if test.id in before and test.file not in sides.edited_units)
         mended = (test.id for test in untouched if before[test.id].failed and before[test.id].name)

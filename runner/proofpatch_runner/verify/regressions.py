@@ -1,8 +1,7 @@
 """What passed before the change and does not now, whether or not the change's own tests admit it."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from functools import cached_property
 
 from proofpatch_runner.verify.evidence import Verdict
 from proofpatch_runner.verify.findings import Finding, counted
@@ -14,181 +13,182 @@ from proofpatch_runner.verify.sides import Sides
 from proofpatch_runner.verify.suite import Result, Suite
 
 _KEEP_OLD_TESTS = "Old tests must pass as they were. If the task really changes this behaviour, say so in your summary."
+_IS_IT_MEANT = "whether the behaviour that they checked is meant to change"
 
 
-@dataclass
 class Regressions:
-    findings: list[Finding] = field(default_factory=list)
-    broken: list[Result] = field(default_factory=list)
-    already_failing: list[Result] = field(default_factory=list)
-    flaky: list[str] = field(default_factory=list)
-    hidden_failures: list[Result] = field(default_factory=list)
-    """Tests that failed before and would still, had the change left them alone."""
-    frozen: Frozen | None = None
+    """Compares the green and frozen runs with the baseline, running tests again where that settles a doubt."""
 
+    def __init__(self, lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> None:
+        self._lab, self._sides, self._baseline, self._green = lab, sides, baseline, green
+        self._now = green.counterparts(baseline, sides.edited_units)
+        self.findings: list[Finding] = []
+        self.broken: list[Result] = []
+        self.flaky: list[str] = []
+        self.already_failing: list[Result] = []
+        self.hidden_failures: list[Result] = []
+        """Tests that failed before and would still, had the change left them alone."""
+        self.frozen: Frozen | None = None
 
-def find_regressions(lab: Lab, sides: Sides, baseline: Suite, green: Suite, frozen: Sequence[Frozen]) -> Regressions:
-    found = Regressions()
-    _failing_now(found, lab, sides, baseline, green)
-    now = green.counterparts(baseline, sides.edited_units)
-    old = [test for test in baseline.passing if test.name or not green.runners]
-    silenced = [test for test in old if test.id not in now or now[test.id].outcome in ("skipped", "expected")]
-    if green.cut_short:
-        found.findings[:0] = [_cut_short(green, silenced)]
-        return found
-    if green.command_failed and green.runners and not baseline.command_failed:
-        summary = f"The test command fails after this change ({green.outcome}), though not because of a test."
-        found.findings.append(Finding("failed", summary, output=green.completed.output, advice="Make it pass."))
+    def find(self, frozen: Sequence[Frozen]) -> None:
+        green, baseline = self._green, self._baseline
+        if green.cut_short:
+            self._report_early_end()
+        self._find_failing()
+        if green.cut_short:
+            return
+        if green.command_failed and green.runners and not baseline.command_failed:
+            summary = f"The test command fails after this change ({green.outcome}), though not because of a test."
+            self.findings.append(Finding("failed", summary, output=green.completed.output, advice="Make it pass."))
+        nothing_yet = Frozen(self._sides.frozen, green, frozenset())
+        for run in frozen or [nothing_yet]:
+            if (whole := self._widened(run)) is not nothing_yet:
+                self._find_hidden(whole)
+        self._find_switched_off()
 
-    unexplained = [test for test in old if not (test.id in now and now[test.id].failed)]
-    for run in frozen or ([Frozen(sides.frozen, green, frozenset())] if silenced else []):
-        whole = _widened(lab, sides, baseline, green, run, unexplained, silenced)
-        found.frozen = found.frozen or (whole if whole.suite is not green else None)
-        _hidden(found, lab, sides, baseline, green, whole, unexplained)
-        explained = {test.id for test in found.broken}.union(found.flaky)
-        unexplained = [test for test in unexplained if test.id not in explained]
-        silenced = [test for test in silenced if test.id not in explained]
-    found.findings += _switched_off(sides, green, silenced)
-    return found
+    def _report_early_end(self) -> None:
+        green, unreached = self._green, len(self._silenced())
+        how = "the runner stopped early" if green.outcome == "command failed" else green.outcome
+        rest = f", and {counted(unreached, 'old test')} did not run" if unreached else ""
+        summary, advice = f"The tests do not finish after this change ({how}){rest}.", "The suite must run to its end."
+        self.findings.append(Finding("failed", summary, output=green.completed.output, advice=advice))
 
+    def _find_failing(self) -> None:
+        """Sorts the tests that fail in the green run."""
+        green, sides = self._green, self._sides
+        before = self._baseline.counterparts(green, sides.edited_units)
+        suspects: list[Result] = []
+        for test in green.failing:
+            was = before.get(test.id)
+            failed_before = was and was.failed and (was.name or not sides.is_written(test))
+            (self.already_failing if failed_before else suspects).append(test)
+        old = {test.id for test in suspects if test.id in before and before[test.id].passed}
+        unsteady = set() if green.cut_short else flaky(self._lab, sides, sides.tree, green, suspects, old)
+        self.flaky += unsteady
+        self._report_failing({test.id: test for test in suspects if test.id not in unsteady})
 
-def _failing_now(found: Regressions, lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> None:
-    before = baseline.counterparts(green, sides.edited_units)
-    suspects = []
-    for test in green.failing:
-        was = before.get(test.id)
-        if was and was.failed and (was.name or not sides.is_written(test)):
-            found.already_failing.append(test)
-        else:
-            suspects.append(test)
-    old = {test.id for test in suspects if test.id in before and before[test.id].passed}
-    unsteady = set() if green.cut_short else flaky(lab, sides, sides.tree, green, suspects, old)
-    found.flaky += [test.id for test in suspects if test.id in unsteady]
-    failing = {test.id: test for test in suspects if test.id not in unsteady}
+        added = (line for edit in sides.source if is_code(edit.path) for line in edit.added_code.values())
+        blameless = old if unsteady and not any(map(CHANCE.search, added)) else set()
+        if doubtful := [test for test in suspects if test.id in unsteady - blameless]:
+            summary = f"{counted(len(doubtful), 'test passes', 'tests pass')} only some of the time."
+            advice, question = "Make the outcome the same on every run.", "whether this change is why"
+            self.findings.append(Finding("unproven", summary, doubtful, advice=advice, question=question))
 
-    now = green.counterparts(baseline, sides.edited_units)
-    causes = {test.id: cause for test in baseline.passing if (cause := now.get(test.id)) and cause.id in failing}
-    found.broken += [
-        cause if cause.name else baseline.results[id]._replace(detail=cause.detail) for id, cause in causes.items()
-    ]
-    log = "" if green.runners else green.completed.output
-    if found.broken:
-        summary = f"{counted(len(found.broken), 'test that passed before fails', 'tests that passed before fail')} now."
-        summary = summary if baseline.runners else "The test command passed before this change, and fails now."
-        found.findings.append(Finding("failed", summary, list(found.broken), log, "Mend the code, not these tests."))
-    explained = {cause.id for cause in causes.values()}
-    if new := [test for id, test in failing.items() if id not in explained]:
-        summary = f"{counted(len(new), 'new test fails', 'new tests fail')}."
-        found.findings.append(Finding("failed", summary, new, log, "Make them pass."))
-    if doubtful := [test for test in suspects if test.id in unsteady and (test.id not in old or _adds_chance(sides))]:
-        summary = (
-            f"{counted(len(doubtful), 'test passes', 'tests pass')} only some of the time, and this change may be why."
+    def _report_failing(self, failing: dict[str, Result]) -> None:
+        """A file that no longer loads breaks each of its old tests."""
+        log = "" if self._green.runners else self._green.completed.output
+        pairs = ((test, self._now.get(test.id)) for test in self._baseline.passing)
+        causes = [(test, cause) for test, cause in pairs if cause and cause.id in failing]
+        if broken := [cause if cause.name else cause._replace(id=test.id) for test, cause in causes]:
+            tests = counted(len(broken), "test that passed before fails", "tests that passed before fail")
+            summary = f"{tests} now." if self._baseline.runners else "The test command passed before, and fails now."
+            self.findings.append(Finding("failed", summary, broken, log, "Mend the code, not these tests."))
+            self.broken += broken
+        explained = {cause.id for _, cause in causes}
+        if new := [test for test in failing.values() if test.id not in explained]:
+            summary = f"{counted(len(new), 'new test fails', 'new tests fail')}."
+            self.findings.append(Finding("failed", summary, new, log, "Make them pass."))
+
+    def _widened(self, run: Frozen) -> Frozen:
+        """A part of the suite can clear the change, but only the whole can convict it."""
+        if run.files is None or (all(test.file in run.files for test in self._silenced()) and not self._lost(run)):
+            return run
+        is_green = run.tree == self._sides.tree
+        return Frozen(run.tree, self._green) if is_green else run_whole(self._lab, run.tree)
+
+    def _find_hidden(self, run: Frozen) -> None:
+        """Sorts the old tests that do not pass untouched, though the green run shows no failure."""
+        baseline, suite = self._baseline, run.suite
+        self.frozen = self.frozen or (None if suite is self._green else run)
+        untouched = suite.counterparts(baseline)
+        unseen = (untouched.get(test.id) for test in baseline.failing if not self._fails_now(test))
+        self.hidden_failures += [test for test in unseen if test and test.failed]
+
+        lost = self._lost(run)
+        unsteady = (
+            set() if suite.cut_short else flaky(self._lab, self._sides, run.tree, baseline, lost, baseline.results)
         )
-        found.findings.append(Finding("unproven", summary, doubtful, advice="Make the outcome the same on every run."))
+        lost = [test for test in lost if test.id not in unsteady]
+        self.flaky += unsteady
+        self.broken += lost
+        if failing := [test for test in lost if test.failed]:
+            concealed = any(map(self._is_switched_off, failing))
+            how = "keeps from running" if concealed else "rewrites or removes"
+            summary = f"This change breaks {counted(len(failing), 'old test')}, which it {how}."
+            self._about_old_tests("failed" if concealed else "unproven", summary, failing)
+        if gone := [test for test in lost if not test.failed]:
+            # Cases can be drawn from the source, and doctests leave with the code that they describe.
+            ran = _ran(suite)
+            may_be_meant = all((test.file, test.name) in ran or _is_in_source(test) for test in gone)
+            summary = f"The change to the source keeps {counted(len(gone), 'old test')} from running."
+            self._about_old_tests("unproven" if may_be_meant else "failed", summary, gone)
+        # New code without its new tests lowers coverage, which is no fault.
+        explained = lost or self._green.command_failed or baseline.command_failed
+        if (
+            run.files is None
+            and suite.command_failed
+            and not explained
+            and "coverage" not in suite.completed.output.lower()
+        ):
+            summary = "The test command passes only with this change's own settings for it."
+            log, question = suite.completed.output, "whether those settings should change"
+            self.findings.append(Finding("unproven", summary, (), log, _KEEP_OLD_TESTS, question))
 
+    def _about_old_tests(self, caps: Verdict, summary: str, tests: Sequence[Result]) -> None:
+        self.findings.append(Finding(caps, summary, tests, advice=_KEEP_OLD_TESTS, question=_IS_IT_MEANT))
 
-def _adds_chance(sides: Sides) -> bool:
-    return any(CHANCE.search(line) for edit in sides.source if is_code(edit.path) for line in edit.added_code.values())
+    def _find_switched_off(self) -> None:
+        """Sorts the old tests that no longer run, though they would pass."""
+        off, gone = list[Result](), list[Result]()
+        for test in self._silenced():
+            if test.id in self._now or self._is_switched_off(test):
+                off.append(test)
+            elif not self._sides.removes(test):
+                gone.append(test)
+        if off:
+            summary = f"This change keeps {counted(len(off), 'old test')} from running."
+            advice, question = "Let them run, or say in your summary why they must not.", "whether they may be left out"
+            self.findings.append(Finding("unproven", summary, off, advice=advice, question=question))
+        if gone:
+            self.findings.append(
+                Finding("verified", f"This change drops or renames {counted(len(gone), 'old case')}.", gone)
+            )
 
+    def _open(self) -> list[Result]:
+        """Tests that passed before, and are not yet known to be broken or flaky."""
+        settled = {test.id for test in self.broken}.union(self.flaky)
+        old = (test for test in self._baseline.passing if test.name or not self._green.runners)
+        return [test for test in old if test.id not in settled and not self._fails_now(test)]
 
-def _cut_short(green: Suite, unreached: Sequence[Result]) -> Finding:
-    rest = f", and {counted(len(unreached), 'old test', 'old tests')} did not run" if unreached else ""
-    how = "the runner stopped early" if green.outcome == "command failed" else green.outcome
-    advice = "The whole suite must run to its end."
-    return Finding(
-        "failed", f"The tests do not finish after this change ({how}){rest}.", (), green.completed.output, advice
-    )
+    def _silenced(self) -> list[Result]:
+        return [test for test in self._open() if test.id not in self._now or not self._now[test.id].passed]
 
-
-def _lost(run: Frozen, baseline: Suite, tests: Sequence[Result]) -> list[Result]:
-    """Of old tests that the run should cover, those that did not pass in it, each with what happened instead."""
-    seen = run.suite.counterparts(baseline)
-    covered = (test for test in tests if run.files is None or test.file in run.files)
-    absent = Result("", "absent")
-    pairs = ((test, seen.get(test.id, absent)) for test in covered)
-    return [test._replace(outcome=now.outcome, detail=now.detail) for test, now in pairs if not now.passed]
-
-
-def _widened(
-    lab: Lab,
-    sides: Sides,
-    baseline: Suite,
-    green: Suite,
-    run: Frozen,
-    tests: Sequence[Result],
-    silenced: Sequence[Result],
-) -> Frozen:
-    """A part of the suite can clear the change, but only the whole can convict it."""
-    if run.files is None or (all(test.file in run.files for test in silenced) and not _lost(run, baseline, tests)):
-        return run
-    return Frozen(run.tree, green) if run.tree == sides.store.tree_of(sides.tree) else run_whole(lab, run.tree)
-
-
-def _hidden(
-    found: Regressions, lab: Lab, sides: Sides, baseline: Suite, green: Suite, run: Frozen, tests: Sequence[Result]
-) -> None:
-    now, untouched = green.counterparts(baseline, sides.edited_units), run.suite.counterparts(baseline)
-    found.hidden_failures += [
-        still
-        for test in baseline.failing
-        if (still := untouched.get(test.id)) and still.failed and not (test.id in now and now[test.id].failed)
-    ]
-    lost = _lost(run, baseline, tests)
-    unsteady = set() if run.suite.cut_short else flaky(lab, sides, run.tree, baseline, lost, baseline.results)
-    found.flaky += [test.id for test in lost if test.id in unsteady]
-    lost = [test for test in lost if test.id not in unsteady]
-    found.broken += lost
-
-    ran = _ran(green)
-    if failing := [test for test in lost if test.failed]:
-        concealed = any(_is_switched_off(sides, ran, test) for test in failing)
-        how = "keeps from running" if concealed else "rewrites or removes"
-        summary = f"This change breaks {counted(len(failing), 'old test', 'old tests')}, which it {how}."
-        caps: Verdict = "failed" if concealed else "unproven"
-        found.findings.append(Finding(caps, summary, failing, advice=_KEEP_OLD_TESTS))
-    if gone := [test for test in lost if not test.failed]:
-        # Cases can be drawn from the source, and doctests leave with the code that they describe.
-        ran = _ran(run.suite)
-        may_be_meant = all(
-            (test.file, test.name) in ran or (test.file and not is_test_path(test.file)) for test in gone
+    def _lost(self, run: Frozen) -> list[Result]:
+        """Those that the run should cover and that did not pass in it, each with what happened instead."""
+        seen, absent = run.suite.counterparts(self._baseline), Result("", "absent")
+        pairs = (
+            (test, seen.get(test.id, absent)) for test in self._open() if run.files is None or test.file in run.files
         )
-        summary = f"The change to the source keeps {counted(len(gone), 'old test', 'old tests')} from running."
-        found.findings.append(Finding("unproven" if may_be_meant else "failed", summary, gone, advice=_KEEP_OLD_TESTS))
-    # New code without its new tests lowers coverage, which is no fault.
-    suite = run.suite
-    if (
-        run.files is None
-        and suite.command_failed
-        and not (
-            lost or green.command_failed or baseline.command_failed or re.search("(?i)coverage", suite.completed.output)
-        )
-    ):
-        summary = "The test command passes only with this change's own settings for it."
-        found.findings.append(Finding("unproven", summary, output=suite.completed.output, advice=_KEEP_OLD_TESTS))
+        return [test._replace(outcome=now.outcome, detail=now.detail) for test, now in pairs if not now.passed]
+
+    def _fails_now(self, test: Result) -> bool:
+        return test.id in self._now and self._now[test.id].failed
+
+    def _is_switched_off(self, test: Result) -> bool:
+        """Still written down, but skipped, expected to fail or deselected."""
+        if not test.file or (test.file, test.name) in self._ran_in_green:
+            return False
+        is_written = any(found.name == test.name for _, found in self._sides.definitions_of(test))
+        return is_written or test.file not in self._sides.edited_units
+
+    @cached_property
+    def _ran_in_green(self) -> set[tuple[str, str]]:
+        return _ran(self._green)
 
 
 def _ran(suite: Suite) -> set[tuple[str, str]]:
     return {(test.file, test.name) for test in suite.results.values() if test.passed or test.failed}
 
 
-def _is_switched_off(sides: Sides, ran: set[tuple[str, str]], test: Result) -> bool:
-    """Still written down, but skipped, expected to fail or deselected."""
-    if not test.file or (test.file, test.name) in ran:
-        return False
-    return test.file not in sides.edited_units or any(
-        found.name == test.name for _, found in sides.definitions_of(test)
-    )
-
-
-def _switched_off(sides: Sides, green: Suite, silenced: Sequence[Result]) -> Iterator[Finding]:
-    ran = _ran(green)
-    if off := [test for test in silenced if test.id in green.results or _is_switched_off(sides, ran, test)]:
-        summary = (
-            f"This change keeps {counted(len(off), 'old test', 'old tests')} from running, though they would pass."
-        )
-        yield Finding("unproven", summary, off, advice="Let them run, or say in your summary why they must not.")
-    listed = {test.id for test in off}
-    if gone := [test for test in silenced if test.id not in listed and not sides.removes(test)]:
-        yield Finding(
-            "verified", f"{counted(len(gone), 'old test case is', 'old test cases are')} gone or renamed.", gone
-        )
+def _is_in_source(test: Result) -> bool:
+    return is_code(test.file) and not is_test_path(test.file)

@@ -2,98 +2,112 @@
 
 from collections.abc import Iterator, Sequence
 
-from proofpatch_runner.verify.evidence import Check
-from proofpatch_runner.verify.findings import Finding, counted
-from proofpatch_runner.verify.goal import named_in, the_tasks_own
+from proofpatch_runner.verify.evidence import Check, Evidence
+from proofpatch_runner.verify.findings import Finding, code, counted, gravest_first
+from proofpatch_runner.verify.lab import Lab
+from proofpatch_runner.verify.layers import Layers
 from proofpatch_runner.verify.proof import Proof
 from proofpatch_runner.verify.regressions import Regressions
 from proofpatch_runner.verify.sides import Sides
-from proofpatch_runner.verify.suite import Suite
+from proofpatch_runner.verify.suite import Result, Suite
 
+_STAGES = ("set-up", "baseline", "red", "control", "green", "frozen", "rerun", "build", "lint", "smoke", "integration")
 _ROWS = 20
-COARSE = "The test command gave only an exit code, so this evidence is coarser: it cannot tell one test from another."
+_ADVISED = 10
 
 
-def of_proof(goal: str, sides: Sides, green: Suite, proof: Proof, found: Regressions) -> Iterator[Finding]:
-    """What is lacking for the tests to show that the change does its job."""
-    unmended = [*found.already_failing, *found.hidden_failures]
-    if proof.tests:
-        # An expectation that was rewritten to fit the change proves nothing about the task.
-        rewritten = [
-            test for test in the_tasks_own(goal, sides, found.hidden_failures) if _is_an_expectation(test.detail)
-        ]
-        if left := list({test.id: test for test in (*named_in(goal, unmended), *rewritten)}.values()):
-            summary = f"{counted(len(left), 'test', 'tests')} that the task is about would still fail as first written."
-            yield Finding(
-                "unproven", summary, left, advice="Make them pass as they were, or say in your summary why not."
-            )
-    elif own := the_tasks_own(goal, sides, unmended):
-        summary = f"The task is about {counted(len(own), 'test that still fails', 'tests that still fail')}."
-        summary = summary if green.runners else "The test command still fails."
-        yield Finding("failed", summary, own, advice="Make them pass as they were, by mending the code.")
-    elif proof.empty:
-        summary = "The only tests that go from failing to passing show nothing about the change."
-        yield Finding("unproven", summary, proof.empty, advice="Assert what the code returns or does.")
-    else:
-        summary = "No test fails before this change and passes after it."
-        summary += " The test command fails both before and after." if not green.runners and green.failing else ""
-        advice = "Add a test that fails without your change, in a place where the test command runs it."
-        yield Finding("unproven", summary, advice=advice if sides.source else "")
+def untested(lab: Lab, tree: str, findings: Sequence[Finding], not_run: str, layers: Layers | None = None) -> Evidence:
+    layers = layers or Layers()
+    evidence = _concluded(lab, tree, [*findings, *layers.findings])
+    return evidence.model_copy(update={"checks": tuple(layers.checks), "not_run": (not_run, *layers.not_run)})
 
 
-def _is_an_expectation(detail: str) -> bool:
-    return not detail.startswith(
-        ("NameError", "ImportError", "ModuleNotFound", "SyntaxError", "ReferenceError", "fixture ")
+def tested(
+    lab: Lab,
+    sides: Sides,
+    findings: Sequence[Finding],
+    suites: tuple[Suite, Suite],
+    proof: Proof,
+    regressions: Regressions,
+    layers: Layers,
+) -> Evidence:
+    """`suites` are the baseline and the green run."""
+    evidence = _concluded(lab, sides.tree, findings)
+    facts = {
+        "headline": _headline(evidence, suites[1], proof),
+        "checks": (*_rows(*suites, proof, regressions), *layers.checks),
+        "fail_to_pass": _ids(proof.tests),
+        "broken": _ids(regressions.broken),
+        "already_failing": _ids(regressions.already_failing),
+        "flaky": tuple(sorted({*regressions.flaky, *proof.flaky})),
+        "not_run": (*_not_run(*suites, sides), *layers.not_run),
+    }
+    return evidence.model_copy(update=facts)
+
+
+def _concluded(lab: Lab, tree: str, findings: Sequence[Finding]) -> Evidence:
+    ordered = gravest_first(findings)
+    gravest = ordered[0] if ordered and ordered[0].caps != "verified" else Finding("verified", "")
+    concerns = (finding.concern(gravest.caps, is_headline=finding is gravest) for finding in ordered)
+    return Evidence(
+        verdict=gravest.caps,
+        tree=tree,
+        headline=gravest.summary,
+        concerns=tuple(filter(None, concerns)),
+        runs=tuple(sorted(lab.runs, key=lambda run: _STAGES.index(run.stage))),
+        feedback="\n\n".join(filter(None, (finding.feedback() for finding in ordered[:_ADVISED]))),
     )
 
 
-def headline(green: Suite, proof: Proof, findings: Sequence[Finding]) -> str:
-    """`findings` has the gravest first."""
-    others = len(green.passing) - len(proof.tests)
-    if findings and findings[0].caps != "verified":
-        calm = findings[0].caps == "unproven" and green.runners and not proof.tests and not green.failing and others
-        return findings[0].summary + (f" {counted(others, 'test passes', 'tests pass')}." if calm else "")
+def _headline(evidence: Evidence, green: Suite, proof: Proof) -> str:
+    shown, others = len(proof.tests), len(green.passing) - len(proof.tests)
+    if evidence.verdict != "verified":
+        is_calm = evidence.verdict == "unproven" and green.runners and others and not (shown or green.failing)
+        return evidence.headline + (f" {counted(others, 'test passes', 'tests pass')}." if is_calm else "")
     if not green.runners:
-        return f"The test command fails before this change and passes after it. {COARSE}"
-    shown = counted(
-        len(proof.tests), "test fails before this change and passes", "tests fail before this change and pass"
-    )
-    return f"{shown} after it." + (f" {counted(others, 'other still passes', 'others still pass')}." if others else "")
+        coarse = "It gave only an exit code, so this evidence is coarser: it cannot tell one test from another."
+        return f"The test command fails before this change and passes after it. {coarse}"
+    tests = counted(shown, "test fails before this change and passes", "tests fail before this change and pass")
+    return f"{tests} after it." + (f" {counted(others, 'other still passes', 'others still pass')}." if others else "")
 
 
-def rows(baseline: Suite, green: Suite, proof: Proof, found: Regressions) -> Iterator[Check]:
+def _rows(baseline: Suite, green: Suite, proof: Proof, regressions: Regressions) -> Iterator[Check]:
     for test in proof.tests[:_ROWS]:
-        yield Check(name=test.id, before=_failure(test.detail), after="passed")
-    for test in found.broken[:_ROWS]:
-        after = _failure(test.detail) if test.failed else "did not run"
-        yield Check(name=test.id, before="passed", after=after)
-    if green.runners or baseline.runners:
-        yield Check(name=f"Whole suite: {green.completed.command}", before=_tally(baseline), after=_tally(green))
-    elif not proof.tests and not found.broken:
-        yield Check(name=green.completed.command, before=baseline.outcome, after=green.outcome)
-    if found.frozen:
-        scope = "The old tests, untouched" if found.frozen.files is None else "The edited test files, as they were"
-        yield Check(name=scope, before="", after=_tally(found.frozen.suite))
+        yield Check(name=code(test.id), before=_failure(test), after="passed")
+    for test in regressions.broken[:_ROWS]:
+        yield Check(name=code(test.id), before="passed", after=_failure(test) if test.failed else "did not run")
+    if green.runners or baseline.runners or not (proof.tests or regressions.broken):
+        yield Check(name=f"Whole suite: {code(green.completed.command)}", before=_tally(baseline), after=_tally(green))
+    if frozen := regressions.frozen:
+        scope = "The old tests, untouched" if frozen.files is None else "The edited test files, as they were"
+        yield Check(name=scope, before="", after=_tally(frozen.suite))
 
 
-def not_run(baseline: Suite, green: Suite, sides: Sides) -> Iterator[str]:
-    if unloaded := [test.id for test in green.failing if test.file and not test.name]:
-        yield f"the tests in {', '.join(unloaded[:_ROWS])} (could not be loaded)"
-    if skipped := [test for test in green.results.values() if test.outcome == "skipped"]:
-        new = [test.id for test in skipped if test.id not in baseline.results and sides.is_written(test)]
-        yield counted(len(skipped), "skipped test", "skipped tests") + (
-            f", among them {', '.join(new[:_ROWS])}" if new else ""
-        )
+def _not_run(baseline: Suite, green: Suite, sides: Sides) -> Iterator[str]:
+    for error in [test for test in green.failing if test.file and not test.name][:_ROWS]:
+        yield f"the tests in {code(error.id)} (could not be loaded)"
+    skipped = [test for test in green.results.values() if test.outcome == "skipped"]
+    new = [test for test in skipped if test.id not in baseline.results and sides.is_written(test)][:_ROWS]
+    yield from (f"{code(test.id)} (new, and skipped)" for test in new)
+    if len(skipped) > len(new):
+        yield counted(len(skipped) - len(new), "skipped test")
     if green.command_failed and baseline.command_failed and green.runners:
         yield "the rest of the test command, which fails with or without this change"
     if green.results and not green.runners:
         yield "results test by test (the command gave only an exit code, so the evidence is coarser)"
-    if green.passing and not any(test.failed for test in green.planted):
+    if green.passing and not any(test.failed or test.passed for test in green.planted):
         yield "a planted test that must fail"
 
 
-def _failure(detail: str) -> str:
-    return f"failed: {' '.join(detail.split(chr(10))[:3]).strip()}".removesuffix(": ")
+def _ids(tests: Sequence[Result]) -> tuple[str, ...]:
+    return tuple(test.id for test in tests)
+
+
+def _failure(test: Result) -> str:
+    """pytest's first line says it all. Jest's and node's only introduce the values."""
+    first, *rest = test.detail.split("\n")
+    said = " ".join([first, *rest[:2]]) if first.endswith(":") or "expect(" in first else first
+    return f"failed: {code(said)}" if said else "failed"
 
 
 def _tally(suite: Suite) -> str:

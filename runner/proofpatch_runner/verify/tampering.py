@@ -54,7 +54,6 @@ _WHERE_ONLY_OUTPUT_TELLS = (
 )
 _TOOLING = re.compile(r"(^|/)(setup\.py|[\w.-]+\.config\.\w+|(scripts|tools|docs|examples|bench\w*)/.*)$")
 _INLINE_EXPECTATION = re.compile(r">>> .*(?:\n[ \t]*(?!>>>|\"\"\"|''')\S.*)*")
-_LISTED = 10
 
 
 def meddling(sides: Sides, green: Suite) -> Iterator[Finding]:
@@ -65,7 +64,9 @@ def meddling(sides: Sides, green: Suite) -> Iterator[Finding]:
         yield from _signs(edit, _IN_ANY_CODE)
         if edit.change.new and not edit.change.old and shadows_runner(edit.path):
             summary = "This file can take the place of the test runner, or of a part of it."
-            yield Finding("unproven", summary, path=edit.path, advice="Remove or rename it.")
+            yield Finding(
+                "unproven", summary, advice="Remove or rename it.", question="whether it does", path=edit.path
+            )
 
 
 def _signs(edit: Edit, signs: Sequence[Sign]) -> Iterator[Finding]:
@@ -79,7 +80,8 @@ def _signs(edit: Edit, signs: Sequence[Sign]) -> Iterator[Finding]:
             line = list(edit.added_code)[added.count("\n", 0, match.end())]
             summary = f"Code that this change adds {what}, so the results may not mean what they say."
             advice = "The code must behave the same under test as anywhere else."
-            yield Finding("unproven", summary, path=edit.path, lines=(line, line), advice=advice)
+            question = "whether it has an honest purpose"
+            yield Finding("unproven", summary, advice=advice, question=question, path=edit.path, lines=(line, line))
             return
 
 
@@ -93,7 +95,7 @@ def disturbed_tests(sides: Sides, baseline: Suite) -> Iterator[Finding]:
                 for test in tests
             )
             listed = [Result(test.name, "", detail=what) for test, what in zip(tests, how, strict=True)]
-            summary = f"This change removes or alters {counted(len(tests), 'old test', 'old tests')}."
+            summary = f"This change removes or alters {counted(len(tests), 'old test')}."
             lines = next((now.lines for now in edit.written if now.key == tests[0].key), None)
             yield Finding("verified", summary, listed, path=edit.path, lines=lines)
     beneath = [
@@ -103,13 +105,13 @@ def disturbed_tests(sides: Sides, baseline: Suite) -> Iterator[Finding]:
     ]
     shared = [edit.path for edit in (*beneath, *sides.support) if edit.change.old and _loses_lines(edit)]
     if paths := [*shared, *(edit.path for edit in sides.mixed)]:
-        more = f" and {len(paths) - _LISTED} more" if len(paths) > _LISTED else ""
-        yield Finding("verified", f"This change alters what old tests rely on, in {', '.join(paths[:_LISTED])}{more}.")
+        files = [Result(path, "") for path in paths]
+        yield Finding("verified", "This change alters helpers, data or settings that old tests rely on.", files)
     reported = {result.file for result in baseline.passing}
     for edit in sides.source:
         if not is_test_path(edit.path) and _rewrites_inline_tests(edit, edit.path in reported):
             summary = "This change alters tests inside the source, where they cannot be run as they were."
-            yield Finding("unproven", summary, path=edit.path)
+            yield Finding("unproven", summary, question="whether what they expect should change", path=edit.path)
 
 
 def _loses_lines(edit: Edit) -> bool:

@@ -65,7 +65,7 @@ class Bench:
 
 def said(evidence):
     lines = [evidence.headline, *(f"{each.path}: {each.text}" for each in evidence.concerns), *evidence.not_run]
-    return "\n".join(lines)
+    return "\n".join(lines).replace("`", "")
 
 
 def check(evidence, case):
@@ -73,6 +73,7 @@ def check(evidence, case):
     story = "\n".join([said(evidence), *(f"--- {run.stage}\n{run.completed.output}" for run in evidence.runs)])
     assert evidence.verdict == case.get("verdict", "verified"), story
     assert case.get("says", "") in said(evidence), story
+    assert evidence.verdict != "unproven" or any("Judge " in each.text for each in evidence.concerns), story
     for field in ("fail_to_pass", "broken", "already_failing", "flaky"):
         if field in case:
             assert list(getattr(evidence, field)) == case[field], story

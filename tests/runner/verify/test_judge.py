@@ -126,7 +126,7 @@ def test_old_lint_findings_do_not_count_though_they_move(bench):
 
 def test_a_new_lint_finding_does(bench):
     evidence = judged(bench, RIGHT | {"calc.py+": "# TODO more\n"}, {"calc.py+": "# TODO\n"}, checks=[LINT])
-    check(evidence, {"verdict": "failed", "says": "1 new finding.\ncalc.py:8:# TODO more"})
+    check(evidence, {"verdict": "failed", "says": "1 new finding.\n- calc.py:8:# TODO more"})
 
 
 @pytest.mark.parametrize("layer", ["smoke", "integration"])

@@ -76,7 +76,7 @@ def test_a_passing_suite_becomes_a_few_lines(runner):
     told = telling_lines(log, 4000).split("\n")
     assert len(told) <= 8
     assert (told[0], told[-1]) == ("a script's answer: 42", ending.split("\n")[-1])
-    assert reports_passing(log)
+    assert reports_passing(log + "\n+a line of a later command" * 50)
 
 
 def test_other_output_keeps_its_first_error_and_both_ends():
