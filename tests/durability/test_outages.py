@@ -2,9 +2,13 @@ import time
 
 import docker
 import httpx
+import pytest
+import sqlalchemy as sql
 
 from proofpatch_bot.jobs.expiry import reap_sandboxes
 from proofpatch_bot.telemetry.pulse import STALE_SECONDS, pulses
+from proofpatch_runner.record.events import Noted
+from proofpatch_runner.record.lease import LeaseLost
 from proofpatch_runner.record.request import Request
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.sandbox.backend import Spec
@@ -45,6 +49,22 @@ def test_it_is_ready_only_while_jobs_are_consumed_and_recovers_by_itself(github,
             service.settle()
             wait_until(lambda: readiness()["status"] == "ready")
     assert len(repo.pulls) == 1
+
+
+def test_a_worker_that_stalls_within_a_transaction_does_not_keep_its_run(operator):
+    with Postgres() as database:
+        runs = Runs(operator.model_copy(update={"database_url": database.url}))
+        run_id = runs.create(Request(repository="acme/app", base="0" * 40))
+        with runs.take(run_id, lease_seconds=3600) as stalled, runs.engine.connect() as transaction:
+            with runs.engine.begin() as connection:
+                stalled.lease.renew(connection, lease_until=0)
+            stalled.lease.renew(transaction)
+            with runs.take(run_id) as successor:
+                assert successor.lease.attempts == 2
+            with pytest.raises(sql.exc.DBAPIError):
+                transaction.commit()
+            with pytest.raises(LeaseLost):
+                stalled.append(Noted(key="late", value=True))
 
 
 def test_a_killed_workers_container_ends_with_it(github, variables, model, issue, docker_operator):

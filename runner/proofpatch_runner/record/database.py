@@ -19,6 +19,7 @@ _versions = sql.Table(
     sql.Column("name", sql.String, primary_key=True),
     sql.Column("version", sql.Integer, nullable=False),
 )
+STALLED_SECONDS = 20
 _MIGRATION_LOCK = 0x70726F6F66
 
 
@@ -42,11 +43,7 @@ def connect(operator: Operator, *schemas: Schema, survive_power_loss: bool = Fal
         url = sql.make_url(operator.database_url or sql.URL.create("sqlite", database=f"{operator.home}/proofpatch.db"))
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
-        engine = (
-            _sqlite(url, survive_power_loss)
-            if url.drivername == "sqlite"
-            else sql.create_engine(url, pool_pre_ping=True)
-        )
+        engine = _sqlite(url, survive_power_loss) if url.get_backend_name() == "sqlite" else _postgresql(url)
         with locked(operator.home / "schema"), engine.begin() as connection:
             for schema in schemas:
                 _migrate(connection, schema)
@@ -62,6 +59,20 @@ def _sqlite(url: sql.URL, survive_power_loss: bool) -> sql.Engine:
     def configure(connection: Any, _: object) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA synchronous = {'FULL' if survive_power_loss else 'NORMAL'}")
+
+    return engine
+
+
+def _postgresql(url: sql.URL) -> sql.Engine:
+    """A machine that vanishes closes no connections, so neither side may wait for the other for long."""
+    timeouts = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
+    engine = sql.create_engine(url.set(query=timeouts | dict(url.query)), pool_pre_ping=True)
+
+    @sql.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # Otherwise a worker that stalls within a transaction keeps its run's row locked, and nobody can take over.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{STALLED_SECONDS}s'")
+        connection.commit()
 
     return engine
 
