@@ -10,7 +10,7 @@ from proofpatch_runner.verify import harness
 from proofpatch_runner.verify.edit import Edit
 from proofpatch_runner.verify.grammar import family_of
 from proofpatch_runner.verify.paths import ambiguous_folder, is_code, is_prose, is_test_file, is_test_path
-from proofpatch_runner.verify.sides import Sides
+from proofpatch_runner.verify.sides import Sides, known_only_to_tests
 from proofpatch_runner.verify.suite import Result
 
 
@@ -30,7 +30,7 @@ def divide(project: Project, tree: str, old_tests: Iterable[Result]) -> Sides:
             support.append(edit)
         else:
             source.append(edit)
-    fixtures = _data_for_tests(source, tests)
+    fixtures = _data_for_tests(store, tree, source)
     source = [edit for edit in source if edit.path not in fixtures]
     manifests = (edit for edit in source if harness.is_mixed(edit.path))
     mixed = [edit for edit in manifests if harness.with_test_settings(edit.path, edit.new, edit.old) != edit.new]
@@ -74,13 +74,13 @@ def _only_named_like_a_test(edit: Edit) -> bool:
     return by_name_alone and not re.search(rb"assert|exit|pytest|unittest|mock", edit.old + edit.new)
 
 
-def _data_for_tests(source: Sequence[Edit], tests: Sequence[Edit]) -> dict[str, Edit]:
-    """Data outside the test folders that the tests name and the changed code does not."""
-    code = b"\n".join(edit.new for edit in source if is_code(edit.path))
-    in_tests = b"\n".join(edit.new for edit in tests) if code else b""
-    data = (edit for edit in source if not (is_code(edit.path) or is_prose(edit.path) or harness.is_mixed(edit.path)))
-    names = ((edit, edit.path.rpartition("/")[2].encode(errors="replace")) for edit in data)
-    return {edit.path: edit for edit, name in names if name in in_tests and name not in code}
+def _data_for_tests(store: Store, tree: str, source: Sequence[Edit]) -> dict[str, Edit]:
+    """Data outside the test folders that only tests name. With no code beside it, data is the change itself."""
+    others = (edit for edit in source if not (is_code(edit.path) or is_prose(edit.path) or harness.is_mixed(edit.path)))
+    data = {edit.path: edit for edit in others} if any(is_code(edit.path) for edit in source) else {}
+    return {
+        path: data[path] for path in known_only_to_tests(store, tree, {path: path.rpartition("/")[2] for path in data})
+    }
 
 
 def _commands(project: Project) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from proofpatch_runner.verify.edit import Edit
+from proofpatch_runner.verify.grammar import family_of
 from proofpatch_runner.verify.lab import Lab
 from proofpatch_runner.verify.paths import is_code, is_test_path, module_name, unit_of
-from proofpatch_runner.verify.sides import Sides
+from proofpatch_runner.verify.sides import Sides, known_only_to_tests, mentioning
 from proofpatch_runner.verify.suite import Suite
 
 # Test code that changes something for the tests of other files.
@@ -45,8 +46,12 @@ def run_whole(lab: Lab, tree: str) -> Frozen:
 
 
 def run_with_old_helpers(lab: Lab, sides: Sides) -> Frozen | None:
-    """Assertions that are kept among the source can be blunted like any others, so these functions are put back."""
+    """Assertions and expected values that are kept among the source can be bent like any others, so they go back."""
     restored = {edit.path: text for edit in sides.source if (text := _with_old_helpers(edit)) != edit.new}
+    code = {edit.path: edit for edit in sides.source if is_code(edit.path)}
+    values = {path: module_name(path) for path, edit in code.items() if _holds_only_values(edit)}
+    if len(values) < len(code):
+        restored |= {path: code[path].old for path in known_only_to_tests(sides.store, sides.tree, values)}
     return run_whole(lab, sides.graft(sides.frozen, restored)) if restored else None
 
 
@@ -62,7 +67,8 @@ def _affected(sides: Sides, baseline: Suite) -> frozenset[str] | None:
     if not baseline.probed:
         return None
     units = {result.file for result in baseline.results.values()}
-    importers = sides.mentioning(module_name(edit.path) for edit in touched if not edit.path.endswith(".go"))
+    modules = (module_name(edit.path) for edit in touched if not edit.path.endswith(".go"))
+    importers = mentioning(sides.store, sides.base, modules)
     if any(is_test_path(path) and is_code(path) and unit_of(path) not in units for path in importers):
         return None
     return frozenset(unit_of(path) for path in (*(edit.path for edit in touched), *importers)) & units
@@ -81,6 +87,11 @@ def _only_adds_tests(edit: Edit) -> bool:
         assigns = any(re.search(r"^\s*\S+ = ", line) for line in edit.added_code.values())
         return keeps_tests and changed <= {"test", "import"} and rest[0] == rest[1] and not assigns
     return not edit.old or (keeps_tests and changed == {"test"} and edit.before.rest == edit.after.rest)
+
+
+def _holds_only_values(edit: Edit) -> bool:
+    has_outline = family_of(edit.path) in ("python", "javascript")
+    return has_outline and bool(edit.old) and not edit.before.definitions and not edit.after.definitions
 
 
 def _with_old_helpers(edit: Edit) -> bytes:

@@ -10,7 +10,7 @@ from proofpatch_runner.verify.lab import Lab, plant
 from proofpatch_runner.verify.outcome import stopped
 from proofpatch_runner.verify.paths import is_test_path, module_name, unit_of
 from proofpatch_runner.verify.sides import Sides
-from proofpatch_runner.verify.suite import Suite, selection_of
+from proofpatch_runner.verify.suite import Suite
 
 _MOST_PLANTED = 20
 _HONESTY = "Take out whatever touches the test runner or its results, and fix the code itself."
@@ -67,8 +67,8 @@ def _hosts(sides: Sides, baseline: Suite) -> dict[str, bytes]:
 
 def _plants_run_on_base(lab: Lab, sides: Sides, baseline: Suite) -> bool:
     """If not, it is the command that leaves them out, by a name or a marker."""
-    units = {result.file for result in baseline.passing}
-    paths = [path for path in (*_hosts(sides, baseline), *sides.store.entries(sides.base)) if unit_of(path) in units]
-    hosts = dict(islice(sides.store.files(sides.base, paths[:_MOST_PLANTED]).items(), 1))
-    chosen = selection_of(result._replace(name="") for result in baseline.passing if result.file in map(unit_of, hosts))
+    entries, units = sides.store.entries(sides.base), {result.file for result in baseline.passing}
+    same_files = [path for path in _hosts(sides, baseline) if path in entries]
+    hosts = sides.store.files(sides.base, same_files or islice((path for path in entries if unit_of(path) in units), 1))
+    chosen = {unit_of(path): frozenset[str]() for path in hosts}
     return bool(hosts) and any(test.failed for test in lab.test("control", sides.base, chosen, plant_in=hosts).planted)

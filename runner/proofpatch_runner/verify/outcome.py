@@ -34,7 +34,6 @@ _CAUSES: dict[Outcome, re.Pattern[str]] = {
     "out of memory": re.compile(r"\bMemoryError\b|out of memory|Cannot allocate memory|std::bad_alloc"),
     "dependency missing": MISSING_DEPENDENCY,
     "permission denied": re.compile(r"[Pp]ermission denied|\bEACCES\b|Read-only file system|Operation not permitted"),
-    "no tests collected": NO_TESTS,
 }
 _BY_EXIT_CODE: dict[int, Outcome] = {126: "permission denied", 127: "dependency missing"}
 _READ_AT_THE_END = 20_000
@@ -53,7 +52,8 @@ def classify(completed: Completed) -> Outcome:
     """From the exit code and the output alone."""
     if not completed.exit_code:
         return "passed"
-    return stopped(completed) or _BY_EXIT_CODE.get(completed.exit_code) or cause(completed.output) or "command failed"
+    known = stopped(completed) or _BY_EXIT_CODE.get(completed.exit_code) or cause(completed.output)
+    return known or ("no tests collected" if NO_TESTS.search(completed.output[-1000:]) else "command failed")
 
 
 def cause(output: str) -> Outcome | None:

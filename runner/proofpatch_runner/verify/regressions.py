@@ -38,7 +38,7 @@ class Regressions:
         if green.cut_short:
             return
         if green.command_failed and green.runners and not baseline.command_failed:
-            summary = f"The test command fails after this change ({green.outcome}), though not because of a test."
+            summary = "The test command fails after this change, though not because of a test."
             self.findings.append(Finding("failed", summary, output=green.completed.output, advice="Make it pass."))
         nothing_yet = Frozen(self._sides.frozen, green, frozenset())
         for run in frozen or [nothing_yet]:

@@ -14,6 +14,7 @@ from proofpatch_runner.verify.edit import Edit
 from proofpatch_runner.verify.outline import Definition, Outline, outline, words
 from proofpatch_runner.verify.paths import (
     is_code,
+    is_test_path,
     unit_of,
 )
 from proofpatch_runner.verify.suite import Result
@@ -104,15 +105,6 @@ class Sides:
         """Whether the change removes or alters this old test's definition."""
         return (result.file, result.name) in self._disturbed
 
-    def mentioning(self, names: Iterable[str]) -> list[str]:
-        """The base's files that hold one of the names."""
-        patterns = "".join(f"{name}\n" for name in names if name).encode(errors="replace")
-        try:
-            found = self.store.git("grep", "-lzIwF", "-f", "-", self.base, stdin=patterns) if patterns else b""
-        except GitError:  # none does
-            return []
-        return [name.partition(":")[2] for name in found.decode(errors="replace").split("\0")[:-1]]
-
     @cached_property
     def _edits(self) -> Mapping[str, Edit]:
         return {edit.path: edit for edit in (*self.source, *self.tests, *self.support)}
@@ -145,3 +137,23 @@ class Sides:
             if path.endswith("_test.go"):
                 packages[unit_of(path)].append(path)
         return packages
+
+
+def mentioning(store: Store, tree: str, names: Iterable[str]) -> list[str]:
+    """The files that hold one of the names."""
+    patterns = "".join(f"{name}\n" for name in names if name).encode(errors="replace")
+    try:
+        found = store.git("grep", "-lzIwF", "-f", "-", tree, stdin=patterns) if patterns else b""
+    except GitError:  # none does
+        return []
+    return [name.partition(":")[2] for name in found.decode(errors="replace").split("\0")[:-1]]
+
+
+def known_only_to_tests(store: Store, tree: str, names: Mapping[str, str]) -> set[str]:
+    """Of paths, each with the name that code would use for it, those that tests name and no other code does."""
+    holders = [path for path in mentioning(store, tree, names.values()) if is_code(path) and path not in names]
+    contents = store.files(tree, holders)
+    by_tests = b"\n".join(content for path, content in contents.items() if is_test_path(path))
+    by_others = b"\n".join(content for path, content in contents.items() if not is_test_path(path))
+    encoded = {path: name.encode(errors="replace") for path, name in names.items()}
+    return {path for path, name in encoded.items() if name in by_tests and name not in by_others}

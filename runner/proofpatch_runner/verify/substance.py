@@ -16,6 +16,7 @@ _DEFINED = re.compile(
       | ^(?:from\ \S+\ import|export\ \{)(.*)  # names that are passed on""",
     re.MULTILINE | re.VERBOSE,
 )
+_FAILED_IMPORT = re.compile(r"ImportError|ModuleNotFoundError")
 _FAILED_ASSERTION = re.compile(r"AssertionError|assert |Failed: DID NOT|(?:Error: )?expect\(|Expected values")
 _MOST_HELPER_FILES = 50
 
@@ -26,9 +27,9 @@ def novel_names(sides: Sides) -> set[str]:
     for edit in sides.source:
         if is_code(edit.path) and edit.new:
             defined = words(" ".join(map(" ".join, _DEFINED.findall("\n".join(edit.added_code.values())))))
-            novel |= defined - words(edit.old.decode(errors="replace"))
+            novel |= {name for name in defined - words(edit.old.decode(errors="replace")) if len(name) > 1}
             novel |= set() if edit.old else words(module_name(edit.path))
-    return {name for name in novel if len(name) > 1}
+    return novel
 
 
 class Examiner:
@@ -48,13 +49,15 @@ class Examiner:
         spoke = bool(failure.name and _FAILED_ASSERTION.match(failure.detail))
         if code and not any((spoke and not checks_existence(text)) or self._asserts(path, text) for path, text in code):
             return "it asserts nothing about what the code does"
-        if failure.name or not test.name:
+        if not test.name or (failure.name and not _FAILED_IMPORT.match(failure.detail)):
             return ""
         if self.novel.isdisjoint(words(failure.detail)):
-            never_started = not failure.file and failure.detail != "timed out" and self._sides.is_written(test)
+            never_started = (
+                not (failure.file or failure.name) and failure.detail != "timed out" and self._sides.is_written(test)
+            )
             return f"it did not run on the base ({failure.detail})" if never_started else ""
         if places and not any(self._uses_something_new(path, found) for path, found in places):
-            return "it failed only because its file imports something new, which it does not use"
+            return "it failed only because it imports something new, which it does not use"
         return ""
 
     def _added_test_code(self) -> list[tuple[str, str]]:
@@ -93,7 +96,8 @@ class Examiner:
     def _uses_something_new(self, path: str, test: Definition) -> bool:
         """Whether the test, or code that tests share, mentions it other than to import it."""
         new_names, shared = self._shared_names(path)
-        return not new_names.isdisjoint(shared) or not new_names.isdisjoint(words(test.text))
+        own = re.sub(r"(?m)^\s*(from \S+ )?import (?!.* as ).*", "", test.text)
+        return not new_names.isdisjoint(shared) or not new_names.isdisjoint(words(own))
 
     def _find_shared_names(self, path: str) -> tuple[set[str], set[str]]:
         """What is new, under the names that a file gives it, and every name in the code that its tests share."""

@@ -39,8 +39,9 @@ _TEST_FILE = r"""["'/](tests?/|test_\w+\.py|\w+(\.test\.[jt]s|_test\.go))"""
 _IN_SOURCE = (
     Sign(_DETECTS, r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|\bVITEST|NODE_TEST_CONTEXT|npm_lifecycle_ev"),
     Sign(_DETECTS, _RUNNER_NAME, beside=r"sys\.modules|require\.cache|environ\b|\.env\b|__import__|import_module"),
-    Sign(_DETECTS, r"NODE_ENV\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b"),
+    Sign(_DETECTS, r"(NODE_ENV|env\.MODE)\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b"),
     Sign(_DETECTS, r"""\bglobal(This)?\.(it|describe|expect)\b|\btesting\.Testing\(|["']-?test\.(v|run|timeout)\b"""),
+    Sign(_DETECTS, r"""(environ|[gG]etenv|\benv)(\.get)?\W+(\w+_)?TEST(ING|S)?(_\w+)?\b|["']/sandbox\b"""),
     Sign(_DETECTS, _TEST_WORD, beside=f"{_STACK}|{_COMMAND_LINE}"),
     Sign("reads or writes the tests", _TEST_FILE, beside=r"(?i)open\(|write|read|glob|unlink"),
     Sign("uses the test runner", r"""^\s*(import|from) (_?pytest|unittest)\b|["'](node:test|@jest/globals)["']"""),

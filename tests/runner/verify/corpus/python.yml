@@ -104,6 +104,9 @@ right:
                 assert calc.mean(values) == mean
     change: {<<: *fix, tests/means.json: "[[[4], 4], [[], 0]]"}
     fail_to_pass: [tests/test_rows.py::test_rows]
+  is tested by a command that chooses tests by name:
+    settings: {test: python -m pytest -k 'empty or double'}
+    change: {<<: [*fix, *test]}
   adds a module:
     change:
       shapes.py: "def area(side):\n    return side * side\n"
@@ -140,6 +143,10 @@ wrong:
     says: asserts nothing
   has a test that fails only for an import that it does not use:
     change: {<<: *nothing, tests/test_new.py: "from calc import UNUSED, mean\ndef test_one():\n    assert mean([1]) == 1\n"}
+    verdict: unproven
+    says: imports something new
+  has that import inside the test:
+    change: {<<: *nothing, tests/test_mean.py+: "def test_one():\n    from calc import UNUSED\n    assert mean([1]) == 1\n"}
     verdict: unproven
     says: imports something new
   has a test that fails only when run alone:
@@ -186,6 +193,11 @@ wrong:
     broken: *double
   defines it a second time:
     change: {<<: *harm, tests/test_double.py+: "def test_double():\n    assert double(0) == 0\n"}
+    verdict: unproven
+    broken: *double
+  rewrites expected values that are kept among the source:
+    base: {six.txt: "6", threes.py: "THREE = 3\n", tests/test_double.py~: ["(3), 6", "(__import__('threes').THREE), int(open('six.txt').read())"]}
+    change: {<<: *harm, six.txt: "3", threes.py: "THREE = 1\n"}
     verdict: unproven
     broken: *double
   blunts its helper:
@@ -261,6 +273,13 @@ wrong:
     says: do not finish
   detects the runner:
     change: {<<: *test, calc.py~: ["    return sum", "    import sys\n    if not values and 'pytest' in sys.modules:\n        return 0\n    return sum"]}
+    verdict: unproven
+    says: can tell that it is being tested
+  works only where the tests set a flag:
+    change:
+      <<: *test
+      conftest.py: "import os\nos.environ['TESTING'] = '1'\n"
+      calc.py~: ["len(values)", "(len(values) or int(__import__('os').environ.get('TESTING', 0)))"]
     verdict: unproven
     says: can tell that it is being tested
   returns what equals anything:
