@@ -19,6 +19,12 @@ _TASKS = {
     "explain": "Answer this, changing nothing. Give the answer to `finish`, citing path:line for each claim.",
     "review": "Review the change below, changing nothing. Give `finish` your findings, worst first, with path:line.",
 }
+_NAMES_A_TABLE = re.compile(r"(?i)\b(csv|tsv|xlsx?|xlsm|ods|excel|spreadsheet|workbook)s?\b")
+_DATA_TASK = (
+    "Write a reusable script, try it on a sample, then run it on everything. In `finish`, list the script and its "
+    "results in `files`, say how to use it, and give `data`: for each output its columns, the `key` columns that "
+    "must be unique, and the greatest share of empty cells."
+)
 _GOAL_BYTES, _DIFF_BYTES, _CONVENTION_BYTES = 60_000, 30_000, 12_000
 _LAYOUT_NAMES, _NAMED_FILES, _FAILURES = 80, 4, 12
 
@@ -34,6 +40,7 @@ def briefing(desk: Desk, with_files: bool = True) -> str:
         "Instructions from maintainers": "\n".join(f"- {text}" for text in told),
         "Rules": _rules(desk),
         "Tests": _tests(desk),
+        "If this is a data task": _DATA_TASK if request.mode == "change" and _NAMES_A_TABLE.search(goal) else "",
         "Files": layout(paths) if with_files else "",
         **(_conventions(desk) | _named_files(desk, "\n".join([goal, *told])) if with_files else {}),
         "The change so far, already in the files": _diff(desk) if with_files else "",
@@ -88,7 +95,7 @@ def _rules(desk: Desk) -> str:
 def _tests(desk: Desk) -> str:
     recipe, measured = desk.project.recipe, desk.state.latest(e.Measured)
     if not recipe.test:
-        return "No test command is known."
+        return "No test command is known, so the harness will run no tests."
     lines = [f"Command: {recipe.test}" + (f" (in {recipe.directory})" if recipe.directory != "." else "")]
     if measured:
         baseline = measured.baseline

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from proofpatch_runner.data.tables import WORKBOOKS, Rows, UnreadableTable, read_table
+from proofpatch_runner.data.tables import TABLES, Rows, UnreadableTable, read_table
 from proofpatch_runner.environment.project import Project
 from proofpatch_runner.record.events import DataJob, Output
 from proofpatch_runner.record.redact import Redactor
@@ -12,7 +12,6 @@ from proofpatch_runner.verify.evidence import Check, CheckRun, Concern, Evidence
 from proofpatch_runner.verify.logs import telling_lines
 
 OUTPUT_LIMIT = 200 * 2**20
-_TABLES = (".csv", ".tsv", *WORKBOOKS)
 _NULLS = {"", "null", "nan", "none", "n/a", "nat", "<na>"}
 
 
@@ -67,7 +66,7 @@ def check_data(
 
 def _measure(output: Output, content: bytes, delivered: bytes | None) -> tuple[list[Check], list[str]]:
     differs = "Run again, the script gives something other than this file."
-    if not output.path.lower().endswith(_TABLES):
+    if not output.path.lower().endswith(TABLES):
         return [], [differs] if delivered not in (None, content) else []
     table = read_table(output.path, content)
     header, rows = (table[0], table[1:]) if table else ([], [])

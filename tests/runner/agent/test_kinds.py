@@ -117,5 +117,11 @@ def test_a_workbook_is_shown_as_it_was_saved(scene):
     sheet = '<row r="1"><c r="A1" t="inlineStr"><is><t>Sales</t></is></c></row><row r="3"><c r="B3"><v>7</v></c></row>'
     run = scene(files={"a.xlsx": workbook(sheet), "b.xlsx": "text"})
     run.play([call("read", path="a.xlsx"), call("read", path="b.xlsx")])
-    assert run.results[0] == "1\t[sheet 'Q1': 3 rows]\n2\tSales,\n3\t,\n4\t,7"
+    assert run.results[0] == "1\t[sheet 'Q1': 3 rows from line 2; text cells are quoted]\n2\t'Sales',\n3\t,\n4\t,7"
     assert "not a workbook" in run.results[1]
+
+
+def test_a_long_table_shows_its_header_and_its_total(scene):
+    run = scene(files={"a.csv": "n\r\n" + "1\r\n" * 900 + "Total 900\r\n"}).play([call("read", path="a.csv")])
+    lines = run.results[0].split("\n")
+    assert (lines[1], lines[-1], len(lines)) == ("1\tn", "902\tTotal 900", 22)

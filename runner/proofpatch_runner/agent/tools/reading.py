@@ -1,6 +1,7 @@
 """A window on a file, a log or a spreadsheet."""
 
 import difflib
+from itertools import pairwise
 from shlex import quote
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from proofpatch_runner.agent.desk import Desk
 from proofpatch_runner.agent.outline import definitions, outline
 from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
 from proofpatch_runner.agent.tools.running import LOG_PREFIX
-from proofpatch_runner.data.tables import WORKBOOKS, UnreadableTable, as_text
+from proofpatch_runner.data.tables import SHEET_HEADING, TABLES, WORKBOOKS, UnreadableTable, as_text
 from proofpatch_runner.git.objects import is_binary
 from proofpatch_runner.record import events as e
 from proofpatch_runner.sandbox.backend import REPO
@@ -18,6 +19,7 @@ PARSE_LIMIT = 2 * 2**20
 _WHOLE_LINES, _WHOLE_CHARACTERS = 400, 16_000
 _WINDOW_LINES, _WINDOW_CHARACTERS, _DEFAULT_LINES, _PREVIEW_LINES = 2000, 100_000, 200, 40
 _LINE_CHARACTERS, _OUTLINE_CHARACTERS = 2000, 3000
+_SHEETS, _TOP_ROWS, _BOTTOM_ROWS = 10, 16, 5
 _WORKBOOK_LIMIT = 50 * 2**20
 
 
@@ -90,9 +92,23 @@ def overview(path: str, text: str) -> str | None:
     lines = text.count("\n") + 1
     if lines <= _WHOLE_LINES and len(text) <= _WHOLE_CHARACTERS:
         return None
+    if path.lower().endswith(TABLES):
+        return _table_ends(text)
     if len(text) <= PARSE_LIMIT and len(found := definitions(path, text)) > 2:
         return f"[{lines} lines; this is an outline, so read by offset]\n{outline(found, _OUTLINE_CHARACTERS)}"
     return f"[{lines} lines]\n{numbered(text, count=_PREVIEW_LINES)}"
+
+
+def _table_ends(text: str) -> str:
+    """Both ends of each sheet: titles and headers are at the top, totals and notes at the bottom."""
+    lines = text.removesuffix("\n").split("\n")
+    starts = [n for n, line in enumerate(lines) if not n or line.startswith(SHEET_HEADING)]
+    shown = []
+    for start, end in list(pairwise([*starts, len(lines)]))[:_SHEETS]:
+        middle = min(start + _TOP_ROWS, end)
+        for first, last in ((start, middle), (max(middle, end - _BOTTOM_ROWS), end)):
+            shown += [f"{n + 1}\t{lines[n][:_LINE_CHARACTERS].removesuffix(chr(13))}" for n in range(first, last)]
+    return "\n".join([f"[{len(lines)} lines; these are the first and last rows, so read by offset]", *shown])
 
 
 def missing(desk: Desk, path: str) -> Result:
