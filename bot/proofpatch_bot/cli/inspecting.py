@@ -15,7 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from proofpatch_bot.cli import options
-from proofpatch_bot.cli.terminal import STYLES, plain
+from proofpatch_bot.cli.terminal import STYLES, bullet, plain
 from proofpatch_bot.inspection import figures
 from proofpatch_bot.inspection.account import Account
 from proofpatch_bot.inspection.stats import REAL, statistics
@@ -28,7 +28,7 @@ from proofpatch_runner.record.database import connect
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.record.state import RunState, Status
 from proofpatch_runner.record.storage import Storage
-from proofpatch_runner.report.render import place, spend, title
+from proofpatch_runner.report.render import spend, title
 from proofpatch_runner.report.trace import count
 from proofpatch_runner.settings.operator import Operator
 
@@ -150,7 +150,7 @@ def _print_account(console: Console, account: Account) -> None:
         (f"Run {state.run_id} in {state.request.repository} · {spend(state)}\n", "dim"),
         (evidence.headline if evidence else "", ""),
         (state.ended.reason if state.ended else state.waiting.text if state.waiting else "", ""),
-        *((f"- {place(c)}{': ' * bool(c.path)}{c.text}", "yellow") for c in (evidence.concerns if evidence else ())),
+        *((bullet(concern), "yellow") for concern in (evidence.concerns if evidence else ())),
         (f"\nThe agent's account, unchecked: {claim.summary}" if claim else "", "italic"),
     ]
     for text, style in lines:

@@ -13,7 +13,9 @@ from proofpatch_bot.local.delivery import Outcome, complete
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.report.render import place
+from proofpatch_runner.report.trace import gist
 from proofpatch_runner.sandbox.output import printable
+from proofpatch_runner.verify.evidence import Concern
 
 STYLES = {"verified": "green", "answered": "green", "unproven": "yellow", "awaiting_confirmation": "cyan"}
 _INTERRUPTED = 130
@@ -49,7 +51,7 @@ def describe(event: e.Event) -> list[tuple[str, str]]:
         case e.Measured():
             return [(f"before  {event.baseline.passed} passed, {len(event.baseline.failing)} failed", "dim")]
         case e.Replied():
-            calls = [(f"{call.name:7} {_gist(call)}", "") for call in event.calls]
+            calls = [(f"{call.name:7} {gist(call.arguments or {})}", "") for call in event.calls]
             return [(event.text, "italic dim"), *calls] if event.text.strip() else calls
         case e.Observed() if event.outcome != "ok":
             return [(f"        {event.text}", "yellow")]
@@ -68,6 +70,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text.encode(errors="replace")), style)
 
 
+def bullet(concern: Concern) -> str:
+    return f"- {place(concern)}: {concern.text}" if concern.path else f"- {concern.text}"
+
+
 def _show(console: Console, event: e.Event) -> None:
     for text, style in describe(event):
         console.print(
@@ -76,12 +82,6 @@ def _show(console: Console, event: e.Event) -> None:
             overflow="ellipsis",
             soft_wrap=not console.is_terminal,
         )
-
-
-def _gist(call: e.Call) -> str:
-    arguments = call.arguments or {}
-    names = ("command", "pattern", "name", "path", "question", "checkpoint")
-    return " ".join(str(arguments[name]) for name in names if name in arguments)
 
 
 def _prompt(console: Console, asked: e.Asked) -> e.Message | None:
@@ -101,10 +101,7 @@ def _summarise(console: Console, outcome: Outcome) -> None:
         state.ended.reason if state.ended else "",
         state.waiting.text if state.waiting else "",
         account.summary if account and not evidence else "",
-        *(
-            f"- {place(concern)}{': ' * bool(concern.path)}{concern.text}"
-            for concern in (evidence.concerns[:10] if evidence else ())
-        ),
+        *map(bullet, evidence.concerns[:10] if evidence else ()),
     ]
     console.print()
     console.print(state.status.replace("_", " ").capitalize(), style=f"bold {STYLES.get(state.status, 'red')}")

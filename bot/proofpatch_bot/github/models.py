@@ -9,6 +9,8 @@ BRANCH_PREFIX = "proofpatch/"
 MARKER_PREFIX = "<!-- proofpatch "
 
 Text = Annotated[str, BeforeValidator(lambda text: text or "")]
+Conclusion = Literal["success", "action_required", "failure"]
+Level = Literal["notice", "warning", "failure"]
 
 
 def marker(key: str) -> str:
@@ -143,7 +145,7 @@ class Annotation(Model):
     path: str
     start_line: int
     end_line: int
-    annotation_level: Literal["notice", "warning", "failure"]
+    annotation_level: Level
     message: str
 
 
@@ -152,7 +154,7 @@ class Check(Model):
 
     key: str
     commit: str
-    conclusion: Literal["success", "action_required", "failure"]
+    conclusion: Conclusion
     title: str
     summary: str
     url: str

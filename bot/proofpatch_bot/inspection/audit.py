@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record.state import RunState
+from proofpatch_runner.report.trace import gist
 from proofpatch_runner.sandbox.backend import ENVIRONMENT
 from proofpatch_runner.sandbox.output import Completed
 from proofpatch_runner.verify.evidence import CheckRun
@@ -42,9 +43,7 @@ class Entry:
 
     @property
     def gist(self) -> str:
-        names = ("command", "pattern", "name", "path", "question", "summary", "model", "checkpoint")
-        said = " ".join(str(self.arguments[name]) for name in names if name in self.arguments)
-        return (said or self.result.strip()).partition("\n")[0]
+        return (gist(self.arguments) or self.result.strip()).partition("\n")[0]
 
 
 def audit(state: RunState) -> list[Entry]:

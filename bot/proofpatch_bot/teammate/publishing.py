@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from proofpatch_bot.github.client import Refused
-from proofpatch_bot.github.models import Annotation, Check, Pull, marker
+from proofpatch_bot.github.models import Annotation, Check, Conclusion, Level, Pull, marker
 from proofpatch_bot.teammate import wording
 from proofpatch_bot.teammate.bot import Visit
 from proofpatch_bot.teammate.briefing import pull_request_template
@@ -20,11 +20,14 @@ from proofpatch_runner.record.journal import Journal
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.report.markdown import clip, defuse, line, prose
 from proofpatch_runner.report.render import Surroundings, progress, report, title
-from proofpatch_runner.verify.evidence import Concern
+from proofpatch_runner.verify.evidence import Concern, Verdict
 
 log = logging.getLogger(__name__)
 
 _END_OF_BANNER = marker("end of banner")
+# Nothing is neutral: GitHub lets that satisfy a branch rule, and an unproven change must not.
+_CONCLUSIONS: dict[Verdict | None, Conclusion] = {"verified": "success", "failed": "failure"}
+_LEVELS: dict[Verdict, Level] = {"verified": "notice", "failed": "failure"}
 
 
 def publish(visit: Visit, journal: Journal) -> None:
@@ -125,12 +128,7 @@ def _report_check(visit: Visit, state: RunState, pull: int | None, around: Surro
     check = Check(
         key=f"{pull or ''}:{outcome_key(state)}",
         commit=around.commit,
-        # GitHub lets a neutral check satisfy a branch rule, and an unproven change must not.
-        conclusion="success"
-        if state.verdict == "verified"
-        else "failure"
-        if state.verdict == "failed"
-        else "action_required",
+        conclusion=_CONCLUSIONS.get(state.verdict, "action_required"),
         title=defuse(f"{str(state.verdict).capitalize()}: {_headline(state)}"),
         summary=summary,
         url=around.record_url or visit.repository.html_url,
@@ -150,11 +148,7 @@ def _annotation(concern: Concern) -> Annotation | None:
         path=concern.path,
         start_line=first,
         end_line=last,
-        annotation_level="notice"
-        if concern.caps == "verified"
-        else "failure"
-        if concern.caps == "failed"
-        else "warning",
+        annotation_level=_LEVELS.get(concern.caps, "warning"),
         message=clip(concern.text, 4000),
     )
 

@@ -1,7 +1,7 @@
 """What was changed and what was run: in short for the report, and whole for the record."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.record import events as e
@@ -12,6 +12,7 @@ from proofpatch_runner.sandbox.output import Completed
 
 _CHANGES_BYTES, _COMMANDS_BYTES = 15_000, 10_000
 _SHORTEST_DIFF = 600
+_TELLING = ("command", "pattern", "name", "path", "question", "summary", "model", "checkpoint")
 _PURPOSES = {
     "baseline": "before the change",
     "red": "new tests, old source",
@@ -119,6 +120,11 @@ def _told(event: e.Event) -> list[str]:
             facts = event.model_dump_json(exclude={"at", "type"})
             return [f"## {event.type.replace('_', ' ').capitalize()}", md.fenced(facts)]
     return []
+
+
+def gist(arguments: Mapping[str, object]) -> str:
+    """The few arguments that tell a call from the others of its tool."""
+    return " ".join(str(arguments[name]) for name in _TELLING if name in arguments)
 
 
 def describe_call(call: e.Call) -> str:
