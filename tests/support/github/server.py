@@ -6,6 +6,7 @@ import json
 import secrets
 import threading
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode
@@ -212,6 +213,10 @@ def _json(status, value, headers=None):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # tests kill clients on purpose
+            super().handle()
 
     def respond(self):
         path, _, query = self.path.partition("?")
