@@ -99,7 +99,8 @@ def _tests(desk: Desk) -> str:
     lines = [f"Command: {recipe.test}" + (f" (in {recipe.directory})" if recipe.directory != "." else "")]
     if measured:
         baseline = measured.baseline
-        lines.append(f"Before any change: {baseline.passed} passed, {len(baseline.failing)} failed.")
+        skipped = f", {baseline.skipped} skipped or expected to fail" if baseline.skipped else ""
+        lines.append(f"Before any change: {baseline.passed} passed, {len(baseline.failing)} failed{skipped}.")
         lines += [f"{name}: {clip(why, 200)}" for name, why in list(baseline.failing.items())[:_FAILURES]]
         if not baseline.passed:
             lines += [f"({baseline.outcome})\n{clip(run.completed.output, 1000)}" for run in baseline.runs[:1]]

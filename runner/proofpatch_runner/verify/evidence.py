@@ -43,6 +43,8 @@ class Baseline(BaseModel, frozen=True):
 
     outcome: str
     passed: int = 0
+    skipped: int = 0
+    """Or expected to fail."""
     failing: dict[str, str] = {}
     """Each failing test's id, with its assertion."""
     runs: tuple[CheckRun, ...] = ()

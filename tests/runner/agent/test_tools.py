@@ -69,12 +69,12 @@ def test_search(scene):
         files={"big.py": BIG, "lib/a.js": "needle\n", "lib/a.txt": "needle\n", "web/b.js": "needle\n"},
     )
     assert regex == "calc.py\n1: def add(a, b):"
-    assert around == "calc.py\n4: \n5: def mean(numbers):\n6: return sum(numbers) // len(numbers)"
+    assert around == "calc.py\n4\t\n5\tdef mean(numbers):\n6\t    return sum(numbers) // len(numbers)"
     assert plain == "test_calc.py\n8: self.assertEqual(add(1, 2), 3)"
     assert filtered == "lib/a.js\n1: needle"
     assert listing == "lib/a.js\nweb/b.js"
     assert by_name.endswith("web/b.js")
-    assert many.endswith("[100 more; `search` by path to see them: big.py (100)]")
+    assert many.endswith("[100 more lines; narrow the search to see them: big.py (100)]")
     assert none == "No matches."
 
 

@@ -16,7 +16,7 @@ from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
 from proofpatch_runner.agent.tools.reading import PARSE_LIMIT, missing, numbered
 from proofpatch_runner.sandbox.backend import REPO
 
-_HITS, _HIT_CHARACTERS, _NAMES = 200, 240, 300
+_HITS, _PASSAGE_LINES, _HIT_CHARACTERS, _NAMES = 200, 500, 240, 300
 _GREP_BYTES = 4 * 2**20
 _GREP_ROW = re.compile(r"^([^\0\n]+)\0(\d+)[:-](.*)\n", re.MULTILINE)
 _PARSED_FILES, _SHOWN_DEFINITIONS, _SHOWN_LINES, _REFERENCES = 40, 3, 400, 30
@@ -49,7 +49,7 @@ class Search(Tool):
         around = f" -C {self.context}"
         hits = _grep(desk, paths, f"-P{around}", self.pattern) or _grep(desk, paths, f"-F{around}", self.pattern)
         if hits:
-            return Result(_listed(hits, _HITS))
+            return Result(_passages(hits) if self.context else _listed(hits, _HITS))
         named = [path for path in paths if self.pattern.lower() in path.lower()][:20]
         return Result("\n".join(["No line matches. These file names do:", *named]) if named else "No matches.")
 
@@ -94,7 +94,7 @@ class Place(NamedTuple):
 
 def _defined(desk: Desk, hits: Sequence[Hit], name: str) -> list[Place]:
     likely_first = sorted(
-        hits, key=lambda hit: not hit.text.startswith(("def ", "class ", "func", "export ", "async "))
+        hits, key=lambda hit: not hit.text.lstrip().startswith(("def ", "class ", "func", "export ", "async "))
     )
     places = []
     for path in list(dict.fromkeys(hit.path for hit in likely_first))[:_PARSED_FILES]:
@@ -127,7 +127,7 @@ def _grep(desk: Desk, paths: Sequence[str], options: str, pattern: str) -> list[
     script = f"cd {REPO}; {grep} | cut -b -{16 * _HIT_CHARACTERS} | head -c {_GREP_BYTES}"
     output = desk.workspace.sandbox.script(script, os.fsencode("\0".join(paths)))
     rows = _GREP_ROW.findall(desk.text(output))
-    return [Hit(path, int(number), text.strip()[:_HIT_CHARACTERS]) for path, number, text in rows]
+    return [Hit(path, int(number), text.rstrip()[:_HIT_CHARACTERS]) for path, number, text in rows]
 
 
 def _listed(hits: Sequence[Hit], most: int) -> str:
@@ -135,11 +135,24 @@ def _listed(hits: Sequence[Hit], most: int) -> str:
     for hit in hits[:most]:
         if hit.path != path:
             lines.append(path := hit.path)
-        lines.append(f"{hit.line}: {hit.text}")
-    if rest := Counter(hit.path for hit in hits[most:]):
-        where = ", ".join(f"{path} ({count})" for path, count in rest.most_common(15))
-        lines.append(f"[{rest.total()} more; `search` by path to see them: {where}]")
-    return "\n".join(lines)
+        lines.append(f"{hit.line}: {hit.text.lstrip()}")
+    return "\n".join([*lines, *_rest(hits[most:])])
+
+
+def _passages(hits: Sequence[Hit]) -> str:
+    """As `read` shows lines, so that they can be copied into an edit."""
+    lines, following = [], None
+    for hit in hits[:_PASSAGE_LINES]:
+        if hit[:2] != following:
+            lines.append(hit.path)
+        lines.append(f"{hit.line}\t{hit.text}")
+        following = hit.path, hit.line + 1
+    return "\n".join([*lines, *_rest(hits[_PASSAGE_LINES:])])
+
+
+def _rest(hits: Sequence[Hit]) -> list[str]:
+    where = ", ".join(f"{path} ({count})" for path, count in Counter(hit.path for hit in hits).most_common(15))
+    return [f"[{len(hits)} more lines; narrow the search to see them: {where}]"] if hits else []
 
 
 def _source(desk: Desk, path: str) -> str | None:
