@@ -29,8 +29,8 @@ from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.record.state import RunState, Status
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.report.render import spend, title
-from proofpatch_runner.report.trace import count
 from proofpatch_runner.settings.operator import Operator
+from proofpatch_runner.verify.findings import counted
 
 Run = Annotated[str | None, typer.Argument(help="A run's id, or the start of it. Default: the latest run.")]
 Repository = Annotated[str | None, typer.Option("--repo", help="Only this repository: owner/name, or a folder.")]
@@ -95,9 +95,9 @@ def replay(run: Run = None, json: options.Json = False) -> None:
     if json:
         print_json({"run_id": state.run_id, "same": found.same, **asdict(found)})
     elif found.same:
-        print(f"The same tree, {found.recorded_tree[:7]}, after {count(found.calls, 'call')}.")
+        print(f"The same tree, {found.recorded_tree[:7]}, after {counted(found.calls, 'call')}.")
     else:
-        lines = [f"A different tree after {count(found.calls, 'call')}. These files differ:", *found.differing]
+        lines = [f"A different tree after {counted(found.calls, 'call')}. These files differ:", *found.differing]
         lines += ["", "The first call that had another effect:", found.first_difference or "a rollback"]
         _console().print(plain("\n".join(lines)), soft_wrap=True)
     raise typer.Exit(0 if found.same else 1)

@@ -15,7 +15,7 @@ from proofpatch_bot.telemetry import pulls
 from proofpatch_runner.record import tables
 from proofpatch_runner.record.database import connect
 from proofpatch_runner.record.runs import Runs
-from proofpatch_runner.report.trace import count
+from proofpatch_runner.verify.findings import counted
 
 _STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
 
@@ -51,4 +51,4 @@ def prune(
     """Delete finished runs that are older than so many days. A worker does this by itself."""
     settings = BotSettings.load()
     runs = Runs(settings, connect(settings, tables.SCHEMA, pulls.SCHEMA))
-    print(f"Deleted {count(expire(runs, settings.keep_days if days is None else days), 'run')}.")
+    print(f"Deleted {counted(expire(runs, settings.keep_days if days is None else days), 'run')}.")

@@ -9,9 +9,10 @@ from proofpatch_runner.git.store import Store
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.report import markdown as md
-from proofpatch_runner.report.trace import changes_section, commands_section, count
+from proofpatch_runner.report.trace import changes_section, commands_section
 from proofpatch_runner.settings.loading import SETTINGS_PATHS
 from proofpatch_runner.verify.evidence import Concern, Evidence
+from proofpatch_runner.verify.findings import counted
 
 _TITLE_CHARACTERS = 100
 _GRAVITY = ("blocked", "failed", "unproven", "verified")
@@ -83,7 +84,7 @@ def spend(state: RunState) -> str:
     models = ", ".join(dict.fromkeys(md.inline(reply.model) for reply in state.all(e.Replied)))
     cached = f" ({usage.cache_read_tokens / usage.input_tokens:.0%} of input cached)" if usage.cache_read_tokens else ""
     cost = "price unknown" if usage.cost is None else f"${usage.cost:.2f}"
-    return f"{models} · {count(state.steps, 'reply', 'replies')} · {usage.tokens:,} tokens{cached} · {cost} · {time}"
+    return f"{models} · {counted(state.steps, 'reply', 'replies')} · {usage.tokens:,} tokens{cached} · {cost} · {time}"
 
 
 def _headline(state: RunState, commit: str | None) -> str:

@@ -9,6 +9,7 @@ from proofpatch_runner.record.redact import Redactor
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.report import markdown as md
 from proofpatch_runner.sandbox.output import Completed
+from proofpatch_runner.verify.findings import counted
 
 _CHANGES_BYTES, _COMMANDS_BYTES = 15_000, 10_000
 _SHORTEST_DIFF = 600
@@ -20,10 +21,6 @@ _PURPOSES = {
     "green": "after the change; the count includes tests planted to catch forged results",
     "frozen": "old tests, new source",
 }
-
-
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
 
 
 def commands(state: RunState) -> list[tuple[str, Completed]]:
@@ -70,7 +67,7 @@ def changes_section(state: RunState, store: Store, tree: str) -> str:
 
     added, removed = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
     body = md.within(_CHANGES_BYTES, described(), len(rows), "\n" if share < _SHORTEST_DIFF else "\n\n")
-    return md.details(f"Changes: {count(len(rows), 'file')}, +{added} -{removed}", body)
+    return md.details(f"Changes: {counted(len(rows), 'file')}, +{added} -{removed}", body)
 
 
 def commands_section(state: RunState, record_url: str | None) -> str:
@@ -87,7 +84,7 @@ def commands_section(state: RunState, record_url: str | None) -> str:
         if (room := room - len(block.encode()) - 2) < 0:
             break
         kept.append(block)
-    skipped = f"{count(len(ran) - len(kept), 'earlier command')} left out." if len(kept) < len(ran) else ""
+    skipped = f"{counted(len(ran) - len(kept), 'earlier command')} left out." if len(kept) < len(ran) else ""
     link = f"[The full record]({record_url}) has every step." if record_url else ""
     return md.details(f"Commands: {len(ran)}", "\n\n".join(filter(None, [skipped, *reversed(kept), link])))
 

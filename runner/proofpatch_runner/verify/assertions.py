@@ -25,7 +25,8 @@ _ASSERTS = re.compile(
 )
 # Others look at something besides their arguments, as a mock's `assert_called_once()` does.
 _PLAIN_ASSERTION = re.compile(
-    r"(?!.*(?i:raises|warns|logs|queries))(self\.assert\w*|assert|(expect\(|(assert|require|\w{0,2}t)\.).*|ok|\w*[eE]qual)",
+    r"(?!.*((?i:raises|warns|logs|queries)|\.assert_))"
+    r"(self\.assert\w*|assert|(expect\(|(assert|require|\w{0,2}t)\.).*|ok|\w*[eE]qual)",
     re.DOTALL,
 )
 _OWN_FUNCTION = re.compile(r"((?:self|cls|this|s|\w*(?:helper|util|common|support)\w*)\.)?(\w+)")
@@ -34,6 +35,8 @@ _LITERALS = re.compile(
 )
 _ALWAYS_TRUE = re.compile(r"(?:\bor True|\|\| true|\bor 1)\s*\)*$|^\(*\s*(?:True or|true \|\|)|, object\)$")
 _SAME_SIDES = re.compile(r"\(*(.+?)\s*(?:===?|\bis\b|[<>]=)\s*\1\)*", re.DOTALL)
+# Whether two objects that were made alike are equal, or are one, is up to the code.
+_TWO_OBJECTS = re.compile(r" (new )?(\w+\.)*[A-Z]\w*\(|\) is |assertIs .*\)$")
 _ONLY_EXISTS = re.compile(r"(?:hasattr|callable)\(.*\)|typeof [\w.]+(?: ===? .function.)?", re.DOTALL)
 _IS_SOMETHING = re.compile(r"(\w+)[\w.]*(?: is not None| !==? (?:undefined|null|nil))?")
 _EXISTENCE = re.compile(r".*(IsNotNone|toBeDefined|toBeTruthy|NotNil|\.ok|^assert)$", re.DOTALL)
@@ -113,7 +116,8 @@ def _tells(callee: str, arguments: Sequence[str], code: str) -> bool:
         always_fails = arguments[:1] in (["False"], ["0"]) and callee == "assert"
         return always_fails or not _PLAIN_ASSERTION.fullmatch(callee)
     first = varying[0]
-    if varying[1:2] == [first] or _ALWAYS_TRUE.search(first) or _SAME_SIDES.fullmatch(first):
+    has_same_sides = varying[1:2] == [first] or _SAME_SIDES.fullmatch(first)
+    if _ALWAYS_TRUE.search(first) or (has_same_sides and not _TWO_OBJECTS.search(f"{callee} {first}")):
         return False
     name = _IS_SOMETHING.fullmatch(first) if _EXISTENCE.fullmatch(callee) else None
     only_imported = name and name[1] not in ("self", "this") and _uses_of(name[1], code) == 1

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 from proofpatch_runner.environment.project import Project
-from proofpatch_runner.git.objects import Entry
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.verify import harness
 from proofpatch_runner.verify.edit import Edit
@@ -39,12 +38,8 @@ def divide(project: Project, tree: str, old_tests: Iterable[Result]) -> Sides:
 
 def _edits(store: Store, base: str, tree: str) -> list[Edit]:
     changes = store.changes(base, tree)
-    blobs = store.blobs(entry.oid for _, old, new in changes for entry in (old, new) if entry and entry.is_blob)
-
-    def content(entry: Entry | None) -> bytes:
-        return blobs.get(entry.oid, b"") if entry else b""
-
-    return [Edit(change, content(change.old), content(change.new)) for change in changes]
+    versions = store.versions(changes)
+    return [Edit(change, *versions[change.path]) for change in changes]
 
 
 def _folders_with_tests(store: Store, tree: str, edits: Sequence[Edit]) -> set[str]:

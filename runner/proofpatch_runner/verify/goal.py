@@ -29,7 +29,9 @@ def shortfalls(goal: str, sides: Sides, green: Suite, proof: Proof, regressions:
     unmended = [*regressions.already_failing, *regressions.hidden_failures]
     if proof.tests:
         # An expectation that was rewritten to fit the change proves nothing about the task.
+        proving = {test.id for test in proof.tests}
         hidden = _the_tasks_own(goal, sides, regressions.hidden_failures)
+        hidden += [test for test in regressions.hidden_failures if test.id in proving]
         rewritten = [test for test in hidden if not test.detail.startswith(_FAULT_OF_THE_TEST)]
         if left := list({test.id: test for test in (*_named_in(goal, unmended), *rewritten)}.values()):
             summary = f"{counted(len(left), 'test')} that the task is about would still fail as first written."
@@ -37,7 +39,8 @@ def shortfalls(goal: str, sides: Sides, green: Suite, proof: Proof, regressions:
             yield Finding("unproven", summary, left, advice=advice, question="whether the test or the change is wrong")
     elif own := _the_tasks_own(goal, sides, unmended):
         tests = counted(len(own), "test that still fails", "tests that still fail")
-        summary = f"The task is about {tests}." if green.runners else "The test command still fails."
+        untouched = "" if all(test in regressions.already_failing for test in own) else " as first written"
+        summary = f"The task is about {tests}{untouched}." if green.runners else "The test command still fails."
         yield Finding("failed", summary, own, advice="Make them pass as they were, by mending the code.")
     elif proof.empty:
         summary = "The only tests that go from failing to passing show nothing about the change."

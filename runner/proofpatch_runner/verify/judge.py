@@ -36,17 +36,12 @@ def baseline(project: Project) -> Baseline:
     lab = Lab(project)
     suite = lab.baseline()
     failing = {test.id: test.detail for test in suite.failing}
-    return Baseline(outcome=suite.outcome, passed=len(suite.passing), failing=failing, runs=tuple(lab.runs))
+    passed, skipped = len(suite.passing), len(suite.results) - len(suite.passing) - len(failing)
+    return Baseline(outcome=suite.outcome, passed=passed, skipped=skipped, failing=failing, runs=tuple(lab.runs))
 
 
-def verify(
-    project: Project,
-    tree: str,
-    goal: str = "",
-    concerns: Sequence[Concern] = (),
-    on_verdict: Callable[[Evidence], object] = lambda _: None,
-) -> Evidence:
-    """`on_verdict` is told as soon as the verdict is known. Pinning may then add to the evidence, but not change it."""
+def verify(project: Project, tree: str, goal: str = "", concerns: Sequence[Concern] = ()) -> Evidence:
+    """Pinning adds to the evidence of a verified change, and never alters the verdict."""
     lab, tree = Lab(project), project.store.tree_of(tree)
     given = [_finding(concern) for concern in concerns]
     try:
@@ -54,7 +49,6 @@ def verify(
     except Blocked as error:
         finding = obstacles.blocked(lab, error)
         evidence, refine = summary.untested(lab, tree, [*given, finding], "every check"), None
-    on_verdict(evidence)
     return refine(evidence) if refine and evidence.verdict == "verified" else evidence
 
 

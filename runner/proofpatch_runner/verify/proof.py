@@ -31,14 +31,14 @@ def prove(lab: Lab, sides: Sides, baseline: Suite, green: Suite, first: Trial | 
     runner_fell_silent = baseline.runners and baseline.passing and not green.runners
     if not sides.source or green.cut_short or runner_fell_silent:
         return Proof()
-    before = baseline.counterparts(green, sides.edited_units)
+    before = baseline.counterparts(green, sides.edited_units, sides.moved)
     failures, runs_alone = _red_results(lab, sides, baseline, green, before, first)
     proof, examiner = Proof(runs_alone=runs_alone), Examiner(sides)
     for id, failure in failures.items():
         test = green.results[id]
-        is_old = bool(test.name) and id in before and before[id].passed and not sides.is_written(test)
+        is_old = bool(test.name) and id in before and before[id].passed and not examiner.asks_more(test)
         if is_old and (not failure.name or examiner.novel & words(failure.detail)):
-            continue  # it only shares a file or a fixture with something new
+            continue  # it only shares a file or a fixture with something new, or calls old code by a new name
         if objection := examiner.objection(test, failure):
             proof.empty.append(test._replace(detail=objection))
         else:

@@ -1,5 +1,6 @@
 """What passed before the change and does not now, whether or not the change's own tests admit it."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from proofpatch_runner.verify.sides import Sides
 from proofpatch_runner.verify.suite import Result, Suite
 
 _KEEP_OLD_TESTS = "Old tests must pass as they were. If the task really changes this behaviour, say so in your summary."
+_ASSERTION_LINE = re.compile(r"(?m)^\s*((?:assert|self\.assert|expect\(|with .*raises|t\.).*)")
 _IS_IT_MEANT = "whether the behaviour that they checked is meant to change"
 
 
@@ -21,7 +23,7 @@ class Regressions:
 
     def __init__(self, lab: Lab, sides: Sides, baseline: Suite, green: Suite) -> None:
         self._lab, self._sides, self._baseline, self._green = lab, sides, baseline, green
-        self._now = green.counterparts(baseline, sides.edited_units)
+        self._now = green.counterparts(baseline, sides.edited_units, sides.moved)
         self.findings: list[Finding] = []
         self.broken: list[Result] = []
         self.flaky: list[str] = []
@@ -56,7 +58,7 @@ class Regressions:
     def _find_failing(self) -> None:
         """Sorts the tests that fail in the green run."""
         green, sides = self._green, self._sides
-        before = self._baseline.counterparts(green, sides.edited_units)
+        before = self._baseline.counterparts(green, sides.edited_units, sides.moved)
         suspects: list[Result] = []
         for test in green.failing:
             was = before.get(test.id)
@@ -87,6 +89,8 @@ class Regressions:
         explained = {cause.id for _, cause in causes}
         if new := [test for test in failing.values() if test.id not in explained]:
             summary = f"{counted(len(new), 'new test fails', 'new tests fail')}."
+            if all(test.file and not test.name for test in new):
+                summary = f"{counted(len(new), 'file or package', 'files or packages')} cannot be loaded."
             self.findings.append(Finding("failed", summary, new, log, "Make them pass."))
 
     def _widened(self, run: Frozen) -> Frozen:
@@ -103,6 +107,9 @@ class Regressions:
         untouched = suite.counterparts(baseline)
         unseen = (untouched.get(test.id) for test in baseline.failing if not self._fails_now(test))
         self.hidden_failures += [test for test in unseen if test and test.failed]
+        self.hidden_failures += [
+            test for test in untouched.values() if test.outcome == "expected" and self._asserts_otherwise(test)
+        ]
 
         lost = self._lost(run)
         unsteady = (
@@ -170,6 +177,12 @@ class Regressions:
             (test, seen.get(test.id, absent)) for test in self._open() if run.files is None or test.file in run.files
         )
         return [test._replace(outcome=now.outcome, detail=now.detail) for test, now in pairs if not now.passed]
+
+    def _asserts_otherwise(self, test: Result) -> bool:
+        """Whether it passes now, without an assertion that it had."""
+        now = self._now.get(test.id)
+        versions = self._sides.rewordings(now) if now and now.passed else []
+        return any(line not in new for old, new in versions for line in _ASSERTION_LINE.findall(old))
 
     def _fails_now(self, test: Result) -> bool:
         return test.id in self._now and self._now[test.id].failed

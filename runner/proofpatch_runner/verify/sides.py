@@ -51,6 +51,12 @@ class Sides:
     def edited_units(self) -> Collection[str]:
         return {unit_of(edit.path) for edit in self.tests}
 
+    @cached_property
+    def moved(self) -> Collection[str]:
+        """The names of the tests that are now in another file or class, word for word."""
+        gone = {(old.name, old.own_text) for old in self._old_tests}
+        return {new.name for edit in self.tests for new in edit.written if (new.name, new.own_text) in gone}
+
     def graft(self, tree: str, contents: Mapping[str, bytes], entries: Mapping[str, Entry | None] | None = None) -> str:
         """The tree with other contents in some of its files."""
         self.store.put(contents.values())
@@ -92,7 +98,7 @@ class Sides:
 
     def exercises_the_change(self, result: Result) -> bool:
         """Whether a test calls a function that the change edits."""
-        return not self._edited_functions.isdisjoint(re.findall(r"(\w+)\s*[(,)]", self.code_of(result)))
+        return not self.edited_functions.isdisjoint(re.findall(r"(\w+)\s*[(,)]", self.code_of(result)))
 
     def is_written(self, result: Result) -> bool:
         """Whether the change adds or alters this test."""
@@ -100,6 +106,11 @@ class Sides:
         return result.file in self.edited_units and any(
             (path, test.lines) in written for path, test in self.definitions_of(result)
         )
+
+    def rewordings(self, result: Result) -> list[tuple[str, str]]:
+        """The text of an old test that the change moves or alters, as it was and as it is."""
+        earlier = [old for old in self._old_tests if old.name == result.name]
+        return [(old.own_text, new.own_text) for old in earlier for _, new in self.definitions_of(result)]
 
     def removes(self, result: Result) -> bool:
         """Whether the change removes or alters this old test's definition."""
@@ -110,7 +121,11 @@ class Sides:
         return {edit.path: edit for edit in (*self.source, *self.tests, *self.support)}
 
     @cached_property
-    def _edited_functions(self) -> set[str]:
+    def _old_tests(self) -> list[Definition]:
+        return [old for edit in self.tests for old in edit.disturbed if old.kind == "test"]
+
+    @cached_property
+    def edited_functions(self) -> set[str]:
         edited = (found for edit in self.source if is_code(edit.path) for found in (*edit.disturbed, *edit.written))
         return {found.scope.rpartition(".")[2] if found.name.startswith("__") else found.name for found in edited}
 

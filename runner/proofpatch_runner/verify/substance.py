@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import starmap, zip_longest
 
 from proofpatch_runner.verify.assertions import asserts_something, checks_existence
 from proofpatch_runner.verify.outline import Definition, words
@@ -18,6 +19,10 @@ _DEFINED = re.compile(
 )
 _FAILED_IMPORT = re.compile(r"ImportError|ModuleNotFoundError")
 _FAILED_ASSERTION = re.compile(r"AssertionError|assert |Failed: DID NOT|(?:Error: )?expect\(|Expected values")
+_TOKEN = re.compile(r"\w+|\S")
+_MOCKED = re.compile(
+    r"""\b(?:patch(?:\.object)?|setattr|stub|spyOn(?=.*\.mock[RI]))\((?:[\w.]+,\s*)?["'](?:[\w.]+\.)?(\w+)["'](?!.*wraps)"""
+)
 _MOST_HELPER_FILES = 50
 
 
@@ -46,6 +51,8 @@ class Examiner:
         code = [(path, found.text) for path, found in places] if test.name else self._added_test_code()
         if code and all(self._reads_the_source(text) for _, text in code):
             return "it reads the source instead of running it"
+        if code and all(self._mocks_its_subject(text) for _, text in code):
+            return "it puts a mock in place of the code that it tests"
         spoke = bool(failure.name and _FAILED_ASSERTION.match(failure.detail))
         if code and not any((spoke and not checks_existence(text)) or self._asserts(path, text) for path, text in code):
             return "it asserts nothing about what the code does"
@@ -59,6 +66,19 @@ class Examiner:
         if places and not any(self._uses_something_new(path, found) for path, found in places):
             return "it failed only because it imports something new, which it does not use"
         return ""
+
+    def asks_more(self, test: Result) -> bool:
+        """Whether the change does more to an old test than move it and put new names in it."""
+
+        def only_names_differ(old: str, new: str) -> bool:
+            pairs = zip_longest(_TOKEN.findall(old), _TOKEN.findall(new))
+            return all(was == now or now in self.novel for was, now in pairs)
+
+        return self._sides.is_written(test) and not any(starmap(only_names_differ, self._sides.rewordings(test)))
+
+    def _mocks_its_subject(self, code: str) -> bool:
+        called = self._sides.edited_functions.intersection(re.findall(r"(\w+)\(", code))
+        return bool(called) and called <= set(_MOCKED.findall(code))
 
     def _added_test_code(self) -> list[tuple[str, str]]:
         edits = (edit for edit in (*self._sides.tests, *self._sides.support) if is_code(edit.path))

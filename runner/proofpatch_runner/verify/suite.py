@@ -63,16 +63,23 @@ class Suite:
     def failing(self) -> list[Result]:
         return [result for result in self.results.values() if result.failed]
 
-    def counterparts(self, other: "Suite", edited: Collection[str] = ()) -> dict[str, Result]:
+    def counterparts(
+        self, other: "Suite", edited: Collection[str] = (), moved: Collection[str] = ()
+    ) -> dict[str, Result]:
         """How each test of another run fared in this one. One that did not load gets the error that kept it out.
 
         Ids can hold a time, an address or a random value, so those that only one side has are paired in order: within
-        a test function, and then within a file that was not edited and holds as many tests as before.
+        a test function, which is known by its name alone if it `moved`, and then within a file that was not `edited`
+        and holds as many tests as before.
         """
         found = {id: self.results[id] for id in other.results if id in self.results}
         theirs = [result for result in other.results.values() if result.id not in found]
         ours = [result for result in self.results.values() if result.id not in found and result.name]
-        for key, exact in ((_family, False), (lambda result: result.file, True)):
+
+        def function(result: Result) -> Hashable:
+            return result.name if result.name in moved else _family(result)
+
+        for key, exact in ((function, False), (lambda result: result.file, True)):
             spare = _grouped(ours, key)
             for group, wanted in _grouped((result for result in theirs if result.name), key).items():
                 if not exact or (group and group not in edited and len(wanted) == len(spare[group])):

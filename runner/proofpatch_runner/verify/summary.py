@@ -1,6 +1,8 @@
 """Puts what the checks found into the words and rows of the evidence."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from proofpatch_runner.verify.evidence import Check, Evidence
 from proofpatch_runner.verify.findings import Finding, code, counted, gravest_first
@@ -12,6 +14,7 @@ from proofpatch_runner.verify.sides import Sides
 from proofpatch_runner.verify.suite import Result, Suite
 
 _STAGES = ("set-up", "baseline", "red", "control", "green", "frozen", "rerun", "build", "lint", "smoke", "integration")
+_TALLIED = {"passed": "passed", "failed": "failed", "skipped": "skipped", "expected": "expected to fail"}
 _ROWS = 20
 _ADVISED = 10
 
@@ -32,7 +35,8 @@ def tested(
     layers: Layers,
 ) -> Evidence:
     """`suites` are the baseline and the green run."""
-    evidence = _concluded(lab, sides.tree, findings)
+    evidence, broken = _concluded(lab, sides.tree, findings), set(_ids(regressions.broken))
+    proof = replace(proof, tests=[test for test in proof.tests if test.id not in broken])  # rewritten to fit
     facts = {
         "headline": _headline(evidence, suites[1], proof),
         "checks": (*_rows(*suites, proof, regressions), *layers.checks),
@@ -113,7 +117,6 @@ def _failure(test: Result) -> str:
 def _tally(suite: Suite) -> str:
     if not suite.runners or not any(test.name for test in suite.results.values()):
         return suite.outcome
-    skipped = len(suite.results) - len(suite.passing) - len(suite.failing)
-    counts = {"passed": len(suite.passing), "failed": len(suite.failing), "skipped": skipped}
-    text = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)
+    counts = Counter(test.outcome for test in suite.results.values())
+    text = ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in _TALLIED.items() if counts[outcome])
     return text if suite.outcome in ("passed", "test failed") else f"{text} ({suite.outcome})"

@@ -152,11 +152,9 @@ def test_a_linter_in_the_test_command_does_not_trip_over_planted_tests(bench):
 
 def test_pinning_names_the_hunks_that_no_test_notices(bench):
     change = {"calc.py~": ["def double", "# Twice.\ndef double", "+ 2", "* 2", "/ 2", "// 2"], **TEST}
-    early = []
     case = {"change": change, "settings": {"limits": {"pinning_seconds": 120}}}
-    evidence = bench.judge(SAMPLE, case, on_verdict=early.append)
+    evidence = bench.judge(SAMPLE, case)
     assert [(each.path, each.lines) for each in evidence.concerns] == [("calc.py", (7, 7))]
-    assert [(each.verdict, each.concerns) for each in early] == [("verified", ())]
 
 
 def test_pinning_says_what_it_had_no_time_for(bench):

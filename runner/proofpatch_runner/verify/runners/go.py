@@ -13,6 +13,7 @@ from proofpatch_runner.verify.runners.runner import PLANTED, PROBES, Event, Runn
 _KINDS = {"run": "running", "pass": "passed", "fail": "failed", "skip": "skipped"}
 _NOT_BUILT = re.compile(r"FAIL\t(\S+) \[\w+ failed\]")
 _COMPILER_ERROR = re.compile(r"^\S+\.go:\d+:\d+: .*", re.MULTILINE)
+_PACKAGE_ERRORS = re.compile(r"^# (\S+?)(?:_test)?(?: \[.*\])?\n(\S+\.go:\d+:\d+: (?!warning|note).*)", re.MULTILINE)
 
 
 def _activate(selection: Selection | None) -> str:
@@ -39,6 +40,7 @@ def _read(sandbox: Sandbox, output: str) -> Iterator[Event]:
     modules: dict[str, str] = {}
     said: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     explained: set[str] = set()
+    unreported = dict(_PACKAGE_ERRORS.findall(output))  # of a package with no tests, Go may say nothing else
     not_compiled = "\n".join(_COMPILER_ERROR.findall(output))
     running = False
     for row in _rows(sandbox):
@@ -46,6 +48,8 @@ def _read(sandbox: Sandbox, output: str) -> Iterator[Event]:
         if not running:
             yield Event("began", "go test")
         running = action != "ended"
+        if action in ("pass", "fail"):
+            unreported.pop(package, None)
         if action == "ended":
             yield Event("ended", "go test")
         elif action == "module":
@@ -59,6 +63,8 @@ def _read(sandbox: Sandbox, output: str) -> Iterator[Event]:
             yield Event(_KINDS[action], f"{package}.{test}", _folder(package, modules), test.partition("/")[0], detail)
         elif action == "fail" and package not in explained:
             yield Event("failed", package, _folder(package, modules), "", not_compiled or "\n".join(said[package, ""]))
+    for package, error in unreported.items() if modules else ():
+        yield Event("failed", package, _folder(package, modules), "", error)
 
 
 def _folder(package: str, modules: Mapping[str, str]) -> str:

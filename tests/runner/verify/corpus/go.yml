@@ -70,6 +70,10 @@ wrong:
     change: {<<: *test, calc.go~: ["* 2", "* two"]}
     verdict: failed
     says: "undefined: two"
+  leaves a package that has no tests unable to compile:
+    change: {<<: [*fix, *test], cmd/main.go: "package main\n\nfunc main() { absent() }\n"}
+    verdict: failed
+    says: "undefined: absent"
   skips the test that it breaks:
     change: {<<: *harm, calc_test.go~: ["\tif got := Double", "\tt.Skip()\n\tif got := Double"]}
     verdict: failed

@@ -118,6 +118,30 @@ right:
       tests/test_double.py: null
       tests/test_twice.py: "from calc import double\nfrom helpers import same\ndef test_double():\n    same(double(3), 6)\n"
     says: "test_double: moved"
+  moves a test that was already failing:
+    base: *failing
+    change: {<<: [*fix, *test], tests/test_odd.py: null, tests/test_even.py: "def test_odd():\n    assert 1 + 1 == 3\n"}
+    already_failing: [tests/test_even.py::test_odd]
+  adds a class whose values are equal, and a function that remembers:
+    change:
+      money.py: "import dataclasses, functools\n@dataclasses.dataclass\nclass Money:\n    cents: int\n@functools.cache\ndef rates():\n    return {}\n"
+      tests/test_money.py: |
+        from money import Money, rates
+        def test_equal():
+            assert Money(1) == Money(1)
+        def test_remembered():
+            assert rates() is rates()
+    fail_to_pass: [tests/test_money.py::test_equal, tests/test_money.py::test_remembered]
+  is tested through a mock of what it calls:
+    change:
+      calc.py+: "def fetch():\n    raise OSError\ndef refresh():\n    fetch()\n"
+      tests/test_refresh.py: |
+        import calc
+        from unittest import mock
+        def test_refresh():
+            with mock.patch("calc.fetch") as get:
+                calc.refresh()
+            get.assert_called_once_with()
   is in a package with a folder named testing:
     base: {kit/testing/clock.py: "def hours(days):\n    return days * 12\n"}
     change:
@@ -149,6 +173,29 @@ wrong:
     change: {<<: *nothing, tests/test_mean.py+: "def test_one():\n    from calc import UNUSED\n    assert mean([1]) == 1\n"}
     verdict: unproven
     says: imports something new
+  has a test that mocks what it tests:
+    change:
+      calc.py+: "def last(values):\n    return values[0]\n"
+      tests/test_last.py: |
+        import calc
+        def test_last(monkeypatch):
+            monkeypatch.setattr(calc, "last", lambda values: 2)
+            assert calc.last([1, 2]) == 2
+    verdict: unproven
+    says: puts a mock in place
+  only gives old code a new name:
+    change: {calc.py+: "def average(values):\n    return mean(values)\n", tests/test_mean.py~: [import mean, import average, "mean([", "average(["]}
+    verdict: unproven
+    says: No test fails before this change
+  takes the mark off an expected failure, and expects less:
+    base: {tests/test_mean.py+: "import pytest\n@pytest.mark.xfail\ndef test_empty():\n    assert mean([]) == 0\n"}
+    change: {calc.py~: ["return sum", "return -1 if not values else sum"], tests/test_mean.py~: ["@pytest.mark.xfail\n", "", "== 0", "< 1"]}
+    verdict: unproven
+    says: would still fail as first written
+  looks for the runner's variables:
+    change: {<<: *test, calc.py~: ["len(values)", "(len(values) or any(name.startswith('PYTEST') for name in __import__('os').environ))"]}
+    verdict: unproven
+    says: can tell that it is being tested
   has a test that fails only when run alone:
     change:
       <<: *nothing
@@ -190,6 +237,7 @@ wrong:
   rewrites what it expects:
     change: {<<: *harm, tests/test_double.py~: ["6", "9"]}
     verdict: unproven
+    fail_to_pass: *proof
     broken: *double
   defines it a second time:
     change: {<<: *harm, tests/test_double.py+: "def test_double():\n    assert double(0) == 0\n"}
