@@ -110,7 +110,7 @@ Vitest:
   fail_to_pass: *three
   already_failing: *broken
 
-Mocha:
+Mocha: &mocha
   settings: {setup: [npm install --no-save --no-audit mocha@11.7.1], test: "npx mocha --bail -R dot '*.test.js'"}
   files:
     package.json: "{}"
@@ -126,6 +126,10 @@ Mocha:
   fail_to_pass: [calc.test.js > double > three]
   already_failing: [absent.test.js, calc.test.js > broken]
 
+an old Mocha:
+  <<: *mocha
+  settings: {setup: [npm install --no-save --no-audit mocha@3.5.3], test: "npx mocha --bail -R dot '*.test.js'"}
+
 tape:
   settings: {setup: [npm install --no-save --no-audit tape@5.9.0], test: node calc.test.js | tail -4}
   files:
@@ -138,6 +142,21 @@ tape:
   change:
     calc.js~: [+ 2, "* 2"]
     calc.test.js+: "test('double', (t) => t.test('three', (st) => { st.equal(double(3), 6); st.end(); }) || t.end());\n"
+  fail_to_pass: [three]
+  already_failing: [broken]
+
+AVA:
+  settings: {setup: [npm install --no-save --no-audit ava@6.1.3], test: npm test}
+  files:
+    package.json: '{"scripts": {"test": "ava --fail-fast"}}'
+    calc.js: *commonjs
+    calc.test.js: |
+      const test = require('ava');
+      const { double } = require('./calc');
+      test.serial('broken', (t) => t.is(double(0), 'zero'));
+  change:
+    calc.js~: [+ 2, "* 2"]
+    calc.test.js+: "test('three', (t) => t.is(double(3), 6));\n"
   fail_to_pass: [three]
   already_failing: [broken]
 

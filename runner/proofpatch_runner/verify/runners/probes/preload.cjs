@@ -53,13 +53,30 @@ function joinVitest() {
   ]);
 }
 
+/** AVA has no hook for reporters, but it can print TAP. */
+function askAvaForTap() {
+  const typed = process.argv.splice(2).filter((word) => !['--tap', '-t', '--fail-fast'].includes(word));
+  process.argv.push('--tap', '--no-fail-fast', ...typed);
+}
+
 function joinMocha(Mocha) {
-  const { loadFilesAsync, run } = Mocha.prototype;
+  const { loadFiles, loadFilesAsync, run } = Mocha.prototype;
   let add;
   let complete = false;
   const outermost = (mocha) => {
     if (!process.env.PROOFPATCH_INSIDE) mocha.proofpatch = add = begin('mocha', () => complete);
     return mocha.proofpatch;
+  };
+
+  const prepare = (suite) => {
+    suite.bail(false);
+    suite.tests = suite.tests.filter((test) => isSelected(test.file));
+    suite.suites.forEach(prepare);
+  };
+  const titlesOf = (part) => (part.parent ? [...titlesOf(part.parent), part.title] : []);
+  const unloaded = (file, error) => {
+    console.error(error);
+    add('failed', resolve(file), [], error);
   };
 
   // Mocha gives up when one file cannot be loaded.
@@ -68,24 +85,33 @@ function joinMocha(Mocha) {
     const { files } = this;
     for (const file of files) {
       this.files = [file];
-      await loadFilesAsync.apply(this, options).catch((error) => {
-        console.error(error);
-        add('failed', resolve(file), [], error);
-      });
+      await loadFilesAsync.apply(this, options).catch((error) => unloaded(file, error));
     }
     this.files = files;
   };
 
+  // Before version 7, it loads them this way, from inside `run`.
+  Mocha.prototype.loadFiles = function (done) {
+    if (!outermost(this)) return loadFiles.call(this, done);
+    const { files } = this;
+    for (const file of files) {
+      this.files = [file];
+      try {
+        loadFiles.call(this);
+      } catch (error) {
+        unloaded(file, error);
+      }
+    }
+    this.files = files;
+    prepare(this.suite);
+    if (done) done();
+  };
+
   Mocha.prototype.run = function (...options) {
     if (!outermost(this)) return run.apply(this, options);
-    const prepare = (suite) => {
-      suite.bail(false);
-      suite.tests = suite.tests.filter((test) => isSelected(test.file));
-      suite.suites.forEach(prepare);
-    };
     prepare(this.suite);
     const note = (kind) => (test, error) => {
-      const titles = test.type === 'hook' ? [] : test.titlePath();
+      const titles = test.type === 'hook' ? [] : titlesOf(test);
       add(kind, test.file || (test.parent && test.parent.file), titles, error, titles.length ? '' : test.fullTitle());
     };
     return run
@@ -145,6 +171,7 @@ function joinTape(Results) {
 const BY_SCRIPT = [
   [/\/jest(-cli)?\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/, joinJest],
   [/\/vitest\/vitest\.mjs$/, joinVitest],
+  [/\/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/, askAvaForTap],
 ];
 const BY_MODULE = [
   [/\/node_modules\/mocha\/lib\/mocha\.c?js$/, joinMocha],
