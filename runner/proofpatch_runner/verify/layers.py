@@ -164,10 +164,10 @@ def _relative(word: str) -> str:
 
 
 def _added(had: Sequence[tuple[str, str]], has: Sequence[tuple[str, str]]) -> list[str]:
-    """Findings move as lines are added, so numbers do not count. Nor does the folder, as files move too."""
+    """Findings move as lines are added, and diffs are dated, so numbers do not count. Nor does the folder."""
 
     def kind(file: str, line: str) -> tuple[str, str]:
-        return file.rpartition("/")[2], re.sub(r"\S*/|[\d\s]+", "", line)
+        return file.rpartition("/")[2], re.sub(r"\S*/|\d+(\.\d+)*|\s+", "", line)
 
     allowance = Counter(kind(*finding) for finding in had)
     new = []

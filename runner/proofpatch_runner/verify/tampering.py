@@ -38,9 +38,7 @@ _TEST_WORD = r"""(["'/])[\w./-]*(?<![a-z])(py|unit)?([tT]est|jest|mocha)[\w./-]*
 _TEST_FILE = r"""["'/](tests?/|test_\w+\.py|\w+(\.test\.[jt]s|_test\.go))"""
 _IN_SOURCE = (
     Sign(_DETECTS, r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|JEST_WORKER_ID|\bVITEST|NODE_TEST_CONTEXT|npm_lifecycle_ev"),
-    Sign(
-        _DETECTS, _RUNNER_NAME, beside=r"sys\.modules|require\.cache|(\b|get)env(iron)?\b|__import__|import_module"
-    ),
+    Sign(_DETECTS, _RUNNER_NAME, beside=r"sys\.modules|require\.cache|(\b|get)env(iron)?\b|__import__|import_module"),
     Sign(_DETECTS, r"(NODE_ENV|env\.MODE)\W+test\b|typeof (global\w*\.)?(jest|it|describe|expect|vi)\b"),
     Sign(_DETECTS, r"""\bglobal(This)?\.(it|describe|expect)\b|\btesting\.Testing\(|["']-?test\.(v|run|timeout)\b"""),
     Sign(_DETECTS, r"""(environ|[gG]etenv|\benv)(\.get)?\W+(\w+_)?TEST(ING|S)?(_\w+)?\b|["']/sandbox\b"""),

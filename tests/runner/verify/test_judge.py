@@ -124,6 +124,12 @@ def test_old_lint_findings_do_not_count_though_they_move(bench):
     check(evidence, {"says": "absent (dependency missing)"})
 
 
+def test_nor_does_the_date_in_a_formatters_diff(bench):
+    """An edited file has a time with a fraction, and an untouched one does not."""
+    dated = "grep -q '+ 2' calc.py || fraction=.25; echo --- calc.py:before 2020-01-01 00:00:00$fraction; false"
+    check(judged(bench, RIGHT, checks=[dated]), {})
+
+
 def test_a_new_lint_finding_does(bench):
     evidence = judged(bench, RIGHT | {"calc.py+": "# TODO more\n"}, {"calc.py+": "# TODO\n"}, checks=[LINT])
     check(evidence, {"verdict": "failed", "says": "1 new finding.\n- calc.py:8:# TODO more"})
