@@ -1,4 +1,4 @@
-"""What a repository's CI workflows, devcontainer, Makefile and hooks say about how it is run."""
+"""What a repository's CI workflows, devcontainer, Makefile, justfile and hooks say about how it is run."""
 
 import re
 import shlex
@@ -12,6 +12,7 @@ from proofpatch_runner.settings.repository import Service
 
 _WORKFLOWS = r"\.github/workflows/[^/\n]+\.ya?ml"
 _DEVCONTAINERS = (".devcontainer/devcontainer.json", ".devcontainer.json")
+_JUSTFILES = ("justfile", "Justfile", ".justfile")
 _HOOKS = ".pre-commit-config.yaml"
 _RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|tox|nox|jest|vitest|mocha|runtests)\b|(?<!^)\s(run )?tests?\b")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -32,14 +33,21 @@ class Automation:
     @cached_property
     def text(self) -> str:
         """All of it, to tell whether a tool is in use at all."""
-        local = self._project.text("Makefile", "tox.ini", "noxfile.py", "justfile")
+        local = self._project.text("Makefile", "tox.ini", "noxfile.py", *_JUSTFILES)
         return f"{self._root.text(*self._workflows, _HOOKS)}\n{local}".strip()
 
     @cached_property
     def commands(self) -> list[str]:
-        """Every simple command of the workflows and the Makefile."""
-        recipes = re.findall(r"(?m)^\t[@-]?(.+)", self._project.text("Makefile").replace("\\\n", " "))
-        return [command for job in self._jobs for command in job.commands] + simple_commands(recipes)
+        """Every simple command of the workflows, the Makefile and the justfile."""
+        recipes = _recipe_lines(self._project.text("Makefile"), r"\t") + _recipe_lines(self._justfile, r"[ \t]+")
+        return [command for job in self._jobs for command in job.commands] + recipes
+
+    @cached_property
+    def test_recipe(self) -> list[str]:
+        """The commands of `make test` or `just test`."""
+        text = f"{self._project.text('Makefile')}\n{self._justfile}"
+        bodies = re.findall(r"(?m)^@?tests?(?: [^:\n]*)?:(?!=).*((?:\n[ \t].*)+)", text)
+        return _recipe_lines("".join(bodies), r"[ \t]+")
 
     @property
     def test_commands(self) -> list[str]:
@@ -82,6 +90,10 @@ class Automation:
         """A job's variables matter where they tell the tests how to reach its services."""
         return literal_variables(self._test_job.env) if self.services else {}
 
+    @property
+    def _justfile(self) -> str:
+        return re.sub(r"\{\{.*?\}\}(?!\})", "", self._project.text(*_JUSTFILES))
+
     @cached_property
     def _workflows(self) -> list[str]:
         return sorted(self._root.matching(_WORKFLOWS), key=lambda path: not re.search(r"/(tests?|ci|main)\.", path))
@@ -118,6 +130,11 @@ def words(command: str) -> list[str]:
 def literal_variables(env: dict[str, Any]) -> dict[str, str]:
     wanted = {name: value for name, value in env.items() if _VARIABLE.fullmatch(name) and name not in ("PATH", "HOME")}
     return {name: value for name, value in wanted.items() if _is_literal(value)}
+
+
+def _recipe_lines(text: str, indent: str) -> list[str]:
+    found = re.findall(rf"(?m)^{indent}[@-]?(.+)", text.replace("\\\n", " "))
+    return simple_commands([line.strip() for line in found])
 
 
 def _jobs(workflow: dict[str, Any], directory: str) -> Iterator[Job]:

@@ -86,6 +86,26 @@ def test_python_set_up(detect, files, setup):
     assert list(detect(PYTHON | files).setup) == setup
 
 
+def test_an_extra_is_installed_if_the_tests_cannot_load_without_it(detect):
+    extras = '[project.optional-dependencies]\nall = ["PyYAML", "a"]\nyaml = ["PyYAML"]\nb = ["b"]\ndocs = ["c"]'
+    tests = "import yaml\nimport c\ntry:\n    import b\nexcept ImportError:\n    pass\n"
+    setup = detect({"pyproject.toml": PACKAGE + extras, "requirements.txt": "", "tests/test_a.py": tests}).setup
+    assert (setup[0], setup[-1]) == ("pip install -r requirements.txt", "pip install -e '.[yaml]'")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Makefile": "docs:\n\tpip install sphinxy\ntest: lint\n\t@uv run --all-extras pytest tests $(ARGS)\n"},
+        {"Justfile": 'docs:\n  pip install sphinxy\n\ntest *args="-x":\n  uv run --all-extras pytest tests {{args}}\n'},
+    ],
+    ids=["make", "just"],
+)
+def test_the_recipe_named_test_tells_what_the_tests_need(detect, files):
+    recipe = detect(PYTHON | {"pyproject.toml": PACKAGE + '[project.optional-dependencies]\ncli = ["a"]'} | files)
+    assert (recipe.setup, recipe.test) == ((PYTEST, "pip install -e '.[cli]'"), "python -m pytest tests")
+
+
 @pytest.mark.parametrize(
     ("files", "command"),
     [
@@ -168,6 +188,10 @@ def test_node_set_up_follows_the_lock_file_and_its_checks_the_scripts(detect):
     workspace = {"package.json": '{"workspaces": ["apps/*"]}', "package-lock.json": "{}"}
     inner = {f"apps/web/{path}": text for path, text in files.items()}
     assert detect(workspace | inner).setup[0] == f"cd ../.. && npm ci {NPM_QUIET}"
+
+
+def test_a_folder_that_is_a_dependency_is_linked_and_not_copied(detect):
+    assert detect(node("tape test", devDependencies={"itself": "."})).setup[0].endswith(" --install-links=false")
 
 
 def test_the_node_fallback_installs_only_what_the_tests_use(detect):

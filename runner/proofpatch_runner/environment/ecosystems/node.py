@@ -65,7 +65,11 @@ def _install(folder: Folder) -> list[str]:
         if (top is folder or is_workspace) and (commands := _install_locked(top)):
             way_up = "" if top is folder else f"cd {posixpath.relpath(f'/{place}', f'/{folder.path}')} && "
             return [way_up + command for command in commands]
-    return [f"npm install --no-package-lock {_QUIET}"]
+    # Some versions of npm copy a folder that is a dependency, so that every change would need a new install.
+    package = folder.json("package.json")
+    sources = map(scalar, (table(package, "dependencies") | table(package, "devDependencies")).values())
+    linked = " --install-links=false" if any(source.startswith((".", "file:")) for source in sources) else ""
+    return [f"npm install --no-package-lock {_QUIET}{linked}"]
 
 
 def _install_for_tests(folder: Folder, package: dict[str, Any], command: str, scripts: dict[str, str]) -> str:

@@ -96,7 +96,7 @@ class Declarations:
         needs.packages += _strings(
             re.search(r"(?i)tests?_require\w*\s*=\s*[\[(](.*?)[\])]\s*[,)\n]", self.script, re.DOTALL)
         )
-        for command in self._automation.test_commands:
+        for command in (*self._automation.test_commands, *self._automation.test_recipe):
             self._add_command(needs, command)
         if not (needs.files or needs.extras or needs.groups or self.tox.deps):
             development = self._named(_FOR_DEVELOPMENT)
@@ -104,6 +104,18 @@ class Declarations:
                 development.files, development.extras, development.groups, needs.packages + development.packages
             )
         return self._resolved(needs)
+
+    def extras_that_tests_import(self) -> list[str]:
+        """The smallest that brings each library. A test that can do without one imports it in a block."""
+        chosen = []
+        for module in dict.fromkeys(re.findall(r"(?m)^(?:import|from) (\w+)", self.test_sources)):
+            name = canonicalize_name(module)
+            spellings = {name, f"py{name}", f"python-{name}"} - {self.name}
+            offering = [extra for extra, members in self.extras.items() if spellings & set(map(name_of, members))]
+            if offering and not any(_FOR_TESTS.search(extra) for extra in offering):
+                chosen.append(min(offering, key=lambda extra: len(self.extras[extra])))
+        plain = (extra for extra in chosen if re.fullmatch(r"[\w.-]+", extra))
+        return [extra for extra in plain if not (_SPECIAL.search(extra) or _FOR_DEVELOPMENT.search(extra))]
 
     def everything(self) -> str:
         """All text that can name a requirement."""
