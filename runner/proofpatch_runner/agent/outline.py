@@ -3,26 +3,25 @@
 import re
 from dataclasses import dataclass
 
-from ast_grep_py import SgNode, SgRoot
+from proofpatch_runner.verify.grammar import Node, family_of, find, language_of, lines_of, parse_as
 
 _SCRIPT = ["function_declaration", "generator_function_declaration", "class_declaration", "method_definition"]
 _TYPED_SCRIPT = [*_SCRIPT, "interface_declaration", "type_alias_declaration", "enum_declaration"]
 _OBJECT_ORIENTED = ["class_declaration", "interface_declaration", "enum_declaration", "method_declaration"]
 _DEFINITIONS = {
-    "python": (".py .pyi", ["function_definition", "class_definition"]),
-    "javascript": (".js .jsx .mjs .cjs", _SCRIPT),
-    "typescript": (".ts .mts .cts", _TYPED_SCRIPT),
-    "tsx": (".tsx", _TYPED_SCRIPT),
-    "go": (".go", ["function_declaration", "method_declaration", "type_spec"]),
-    "rust": (".rs", ["function_item", "struct_item", "enum_item", "trait_item", "mod_item"]),
-    "java": (".java", _OBJECT_ORIENTED),
-    "csharp": (".cs", _OBJECT_ORIENTED),
-    "php": (".php", [*_OBJECT_ORIENTED, "function_definition"]),
-    "ruby": (".rb", ["method", "singleton_method", "class", "module"]),
-    "c": (".c", ["function_definition"]),
-    "cpp": (".h .cc .cpp .hpp", ["function_definition", "class_specifier"]),
+    "python": ["function_definition", "class_definition"],
+    "javascript": _SCRIPT,
+    "typescript": _TYPED_SCRIPT,
+    "tsx": _TYPED_SCRIPT,
+    "go": ["function_declaration", "method_declaration", "type_spec"],
+    "rust": ["function_item", "struct_item", "enum_item", "trait_item", "mod_item"],
+    "java": _OBJECT_ORIENTED,
+    "csharp": _OBJECT_ORIENTED,
+    "php": [*_OBJECT_ORIENTED, "function_definition"],
+    "ruby": ["method", "singleton_method", "class", "module"],
+    "c": ["function_definition"],
+    "cpp": ["function_definition", "class_specifier"],
 }
-_LANGUAGES = {suffix: language for language, (suffixes, _) in _DEFINITIONS.items() for suffix in suffixes.split()}
 _HEADING = re.compile(r"^(#{1,3}) +(.+)$|^(\S.*)\n(?:={3,}|-{3,})$", re.MULTILINE)
 
 
@@ -38,11 +37,11 @@ def definitions(path: str, text: str) -> list[Definition]:
     """In the order of the file. Empty for a language that we do not know."""
     if path.endswith((".md", ".rst")):
         return _headings(text)
-    return _nested(_nodes(text, language)) if (language := language_of(path)) else []
+    return _nested(_nodes(path, text)) if has_definitions(path) else []
 
 
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(path[path.rfind(".") :])
+def has_definitions(path: str) -> bool:
+    return language_of(path) in _DEFINITIONS
 
 
 def outline(found: list[Definition], characters: int) -> str:
@@ -58,17 +57,16 @@ def outline(found: list[Definition], characters: int) -> str:
     return text[:characters].rpartition("\n")[0] + "\n..."
 
 
-def _nodes(text: str, language: str) -> list[SgNode]:
-    root, (_, kinds) = SgRoot(text, language).root(), _DEFINITIONS[language]
-    nodes = root.find_all(any=[{"kind": kind} for kind in kinds])
-    if "function_declaration" in kinds and language != "go":
-        functions = root.find_all(any=[{"kind": "arrow_function"}, {"kind": "function_expression"}])
-        holders = (function.parent() for function in functions)
+def _nodes(path: str, text: str) -> list[Node]:
+    root = parse_as(language := language_of(path) or "", text)
+    nodes = find(root, *_DEFINITIONS[language])
+    if family_of(path) == "javascript":
+        holders = (function.parent() for function in find(root, "arrow_function", "function_expression"))
         nodes += [node for node in holders if node and node.kind() in ("variable_declarator", "assignment_expression")]
     return sorted(nodes, key=lambda node: node.range().start.index)
 
 
-def _nested(nodes: list[SgNode]) -> list[Definition]:
+def _nested(nodes: list[Node]) -> list[Definition]:
     found: list[Definition] = []
     enclosing: list[int] = []
     for node in nodes:
@@ -76,7 +74,7 @@ def _nested(nodes: list[SgNode]) -> list[Definition]:
             span = node.range()
             enclosing = [end for end in enclosing if end > span.start.index]
             label = name.text().partition("(")[0].strip("*& ")
-            found.append(Definition(label, span.start.line + 1, span.end.line + 1, len(enclosing)))
+            found.append(Definition(label, *lines_of(node), len(enclosing)))
             enclosing.append(span.end.index)
     return found
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from ast_grep_py import SgRoot
-
 from proofpatch_runner.settings.repository import Commands
+from proofpatch_runner.verify.grammar import find, parse_as
 
 INSTALLS = (
     "pip* install", "uv add", "uv sync", "uv pip install", "poetry add", "poetry install", "pipenv install",
@@ -65,7 +64,7 @@ def runs_tests(line: str, test_command: str | None) -> list[bool]:
 
 def _commands(line: str, depth: int = 0) -> Iterator[Words]:
     """Each simple command, wherever it stands: in a pipe, a list, a substitution or a nested shell."""
-    for node in SgRoot(line, "bash").root().find_all(kind="command"):
+    for node in find(parse_as("bash", line), "command"):
         parts = [part.text() for part in (node.field("name"), *node.field_children("argument")) if part]
         if not (words := tuple(map(_unquoted, parts))):
             continue

@@ -13,24 +13,36 @@ _LANGUAGES = {
     "java": "java",
     "ruby": "rb",
     "php": "php",
+    "csharp": "cs",
+    "c": "c",
+    "cpp": "h cc cpp hpp",
+    "bash": "sh",
 }
 _BY_SUFFIX = {suffix: language for language, suffixes in _LANGUAGES.items() for suffix in suffixes.split()}
 
 Node = SgNode
 
 
+def language_of(path: str) -> str | None:
+    return _BY_SUFFIX.get(path.rpartition(".")[2])
+
+
 def family_of(path: str) -> str | None:
     """Its language, with TypeScript counted as JavaScript."""
-    language = _BY_SUFFIX.get(path.rpartition(".")[2])
+    language = language_of(path)
     return "javascript" if language in ("typescript", "tsx") else language
 
 
 def parse(path: str, content: bytes) -> Node | None:
-    """None for a language that has no dependable grammar."""
-    language = _BY_SUFFIX.get(path.rpartition(".")[2])
+    """None for a language that we do not know."""
+    language = language_of(path)
     if not language or len(content) > _SIZE_LIMIT:
         return None
-    return SgRoot(content.decode("utf-8-sig", "replace"), language).root()
+    return parse_as(language, content.decode("utf-8-sig", "replace"))
+
+
+def parse_as(language: str, text: str) -> Node:
+    return SgRoot(text, language).root()
 
 
 def find(node: Node, *kinds: str) -> list[Node]:

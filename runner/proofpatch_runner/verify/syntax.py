@@ -7,7 +7,7 @@ import tomllib
 
 import yaml
 
-from proofpatch_runner.verify.grammar import first_fault, parse
+from proofpatch_runner.verify.grammar import first_fault, language_of, parse
 
 # Syntax that is newer than the grammar: lazy imports, and defaults of type parameters.
 _NEWEST_PYTHON = re.compile(
@@ -15,6 +15,7 @@ _NEWEST_PYTHON = re.compile(
 )
 _WRONG_IN_ANY_PYTHON = ("Missing parentheses in call", "follows keyword argument", "follows default argument",
                         "unmatched ", "was never closed", "unterminated string", "invalid character")  # fmt: skip
+_UNDEPENDABLE = ("bash", "c", "cpp", "csharp")  # their grammars refuse valid code
 _JSON_WITH_COMMENTS = re.compile(
     r"(^|/)(\.\w[^/]*|[tj]sconfig[^/]*|deno|turbo|tslint|typedoc|rush)\.json$|\.(vscode|devcontainer)/"
 )
@@ -63,7 +64,7 @@ def _described(error: SyntaxError) -> str:
 
 
 def _grammar_error(path: str, content: bytes) -> str | None:
-    root = parse(path, content)
+    root = parse(path, content) if language_of(path) not in _UNDEPENDABLE else None
     return first_fault(root) if root else None
 
 

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from proofpatch_runner.agent.desk import Desk
-from proofpatch_runner.agent.outline import Definition, definitions, language_of, outline
+from proofpatch_runner.agent.outline import Definition, definitions, has_definitions, outline
 from proofpatch_runner.agent.tools.calling import Result, SandboxPath, Tool
 from proofpatch_runner.agent.tools.reading import PARSE_LIMIT, missing, numbered
 from proofpatch_runner.sandbox.backend import REPO
@@ -67,7 +67,7 @@ class Symbols(Tool):
             found = definitions(self.path, text)
             return Result(outline(found, 12_000) if found else "No definitions are known in it. Use `read`.")
         *owners, name = self.name.split(".")
-        hits = _grep(desk, [path for path in desk.workspace.paths() if language_of(path)], "-wF", name)
+        hits = _grep(desk, [path for path in desk.workspace.paths() if has_definitions(path)], "-wF", name)
         if not hits:
             return Result(f"{name} is in no source file that this tool can parse. Try `search`.")
         places = _defined(desk, [hit for hit in hits if _is_within(hit.path, self.path)], name)
