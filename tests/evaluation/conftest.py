@@ -1,0 +1,2 @@
+from tests.scenarios.conftest import bot, github, issue, model, pull, repo, variables  # noqa: F401
+from tests.support.command import proofpatch  # noqa: F401
