@@ -25,7 +25,7 @@ lint: $(INSTALLED)
 
 lock: $(INSTALLED)
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --generate-hashes --no-header \
-		--python-version 3.11.4 -o requirements.lock
+		--python-version 3.11 -o requirements.lock
 
 tools:
 	scripts/install-tools bwrap npm

@@ -26,7 +26,7 @@ def unpacked(archive: Path, projects: Path) -> Path:
             (folder := Path(scratch, "files")).mkdir()
             try:
                 (_unzip if zipfile.is_zipfile(archive) else _untar)(archive, folder)
-            except (tarfile.TarError, zipfile.BadZipFile, EOFError, RuntimeError) as error:
+            except (tarfile.TarError, zipfile.BadZipFile, EOFError, RuntimeError, KeyError, FileExistsError) as error:
                 raise Blocked(f"{archive} cannot be unpacked as a zip or tar archive: {error}") from error
             inside = list(folder.iterdir())
             is_wrapped = len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink()
@@ -48,7 +48,16 @@ def _untar(archive: Path, folder: Path) -> None:
     with tarfile.open(archive) as tar:
         members = [member for member in tar if _belongs(member.name)]
         _check_size(archive, [member.size for member in members])
-        tar.extractall(folder, members, filter="data")
+        # Debian 12's Python has no extraction filters.
+        for member in sorted((member for member in members if not member.isdir()), key=tarfile.TarInfo.issym):
+            if not (path := folder / member.name).resolve().is_relative_to(folder.resolve()):
+                raise Blocked(f"{archive} holds {member.name}, which is outside the project.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if member.issym():
+                path.symlink_to(member.linkname)
+            elif content := tar.extractfile(member):
+                path.write_bytes(content.read())
+                path.chmod(0o755 if member.mode & 0o100 else 0o644)
 
 
 def _belongs(name: str) -> bool:
