@@ -68,6 +68,7 @@ def test_fix_leaves_a_branch_a_report_and_an_untouched_checkout(proofpatch, repo
     assert (repo.git("status", "--short"), repo.git("rev-parse", "HEAD")) == ("M calc.py", repo.base)
     report = Path(result["report"]).read_text()
     assert report.startswith(f"**Verified at {result['commit'][:7]}:**")
+    assert "not committed were not used: `calc.py`" in report
     check = next(line for line in report.splitlines() if line.startswith("proofpatch verify")).split()
     assert proofpatch(*check[1:], "--repo", repo.path)["fail_to_pass"] == result["fail_to_pass"] != []
 
@@ -96,8 +97,10 @@ def test_a_question_is_answered_later_and_a_checkpoint_is_recovered(proofpatch, 
     model.extend([call("ask", question="Exact?"), [ADD_TEST, FIX, RUN_TESTS, BREAK, FINISH]])
     waiting = proofpatch("fix", GOAL, "--repo", repo.path, "--model-url", model.url)
     assert (waiting["state"], waiting["waiting"]["text"], waiting["exit"]) == ("awaiting_confirmation", "Exact?", 3)
+    assert "--answer" in proofpatch("resume", "--approve")["reason"]
     failed = proofpatch("resume", "--answer", "Yes.")
     assert (failed["verdict"], failed["exit"], bool(failed["branch"])) == ("failed", 1, True)
+    assert len(proofpatch("rollback", failed["run_id"])["checkpoints"]) == 2
     recovered = proofpatch("rollback", failed["run_id"], 1)
     assert recovered["verdict"] == "verified"
     assert "a + b" in repo.git("show", f"{recovered['branch']}:calc.py")
@@ -130,16 +133,55 @@ def test_verify_takes_revisions_patches_and_pull_requests(proofpatch, repository
     repo.git("update-ref", "refs/pull/7/head", head)
     repo.git("switch", "main")
     (patch := tmp_path / "saved.patch").write_text(repo.git("diff", "main", head), "utf-8-sig", newline="\r\n")
+    (bare := tmp_path / "bare.patch").write_text(repo.git("diff", "--no-prefix", "main", head))
     repo.commit({"test_later.py": calculator()["test_calc.py"]})
     repo.git("clone", "--quiet", "--single-branch", "--no-local", ".", str(tmp_path / "clone"))
 
     for folder, *how in (
         (repo.path, "--head", "fix/größe"),
         (repo.path, "--patch", patch),
+        (repo.path, "--patch", bare),
         (tmp_path / "clone", "--pr", 7),
     ):
         result = proofpatch("verify", "--repo", folder, *how)
         assert (result["fail_to_pass"], result["broken"]) == (["test_calc.Calc.test_mean"], []), how
+
+
+def test_a_shallow_clone_is_judged_from_the_fork_or_not_at_all(proofpatch, repository, tmp_path):
+    repo, clone = repository(calculator()), tmp_path / "clone"
+    repo.git("switch", "--create", "fix")
+    repo.commit(FIXED)
+    repo.git("switch", "main")
+    repo.git("branch", "old")
+    repo.commit({"test_later.py": calculator()["test_calc.py"]})
+    repo.git("clone", "--quiet", "--depth=1", "--no-single-branch", "--branch=fix", repo.path.as_uri(), str(clone))
+    assert proofpatch("verify", "--repo", clone, "--base", "origin/old")["verdict"] == "verified"
+    assert "--unshallow" in proofpatch("verify", "--repo", clone, "--base", "origin/main")["reason"]
+    repo.git("-C", str(clone), "fetch", "--unshallow")
+    assert proofpatch("verify", "--repo", clone, "--base", "origin/main")["verdict"] == "verified"
+
+
+def test_a_person_who_changes_a_protected_path_needs_another(proofpatch, repository):
+    repo = repository(calculator("paths: {protect: migrations/}"))
+    repo.commit(FIXED | {"migrations/1.sql": ""})
+    assert proofpatch("verify", "--repo", repo.path, "--base", repo.base)["verdict"] == "unproven"
+
+
+@pytest.mark.parametrize("names", [["../escaped"], ["link", "link/escaped"]])
+def test_an_archive_writes_nothing_outside_its_folder(proofpatch, tmp_path, names):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        for name in names:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = tarfile.SYMTYPE, str(tmp_path)
+            archive.addfile(member)
+    assert "outside the project" in proofpatch("verify", "--repo", tmp_path / "a.tar")["reason"]
+    assert not list(tmp_path.rglob("escaped"))
+
+
+def test_a_home_that_cannot_be_written_is_named(proofpatch, tmp_path):
+    (tmp_path / "file").touch()
+    proofpatch.env["PROOFPATCH_HOME"] = str(tmp_path / "file/home")
+    assert "PROOFPATCH_HOME" in proofpatch("runs")["reason"]
 
 
 @pytest.mark.parametrize(

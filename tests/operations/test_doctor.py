@@ -14,12 +14,16 @@ def findings(report):
 def test_a_laptop_needs_only_a_sandbox_and_a_model(proofpatch, model):
     model.extend([call("ping")])
     found = findings(proofpatch("doctor", "--json"))
-    assert [name for name, (status, _) in found.items() if status == "skipped"] == ["github", "broker", "workers"]
+    skipped = [name for name, (status, _) in found.items() if status == "skipped"]
+    assert skipped == ["settings", "github", "broker", "workers"]
     assert len(model.requests) == 1
 
 
-def test_each_fault_comes_with_its_remedy_and_without_its_password(proofpatch, github, model, tmp_path):
+def test_each_fault_comes_with_its_remedy_and_without_its_password(proofpatch, github, model, tmp_path, monkeypatch):
     model.extend([Refusal(401, "bad key")])
+    (tmp_path / ".github").mkdir()
+    (tmp_path / ".github/proofpatch.yml").write_text("tests: pytest")
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
     with Postgres() as database, Redis() as broker:
         variables = github.as_user() | {
@@ -27,7 +31,7 @@ def test_each_fault_comes_with_its_remedy_and_without_its_password(proofpatch, g
             "PROOFPATCH_BROKER_URL": broker.url,
         }
         found = findings(proofpatch("doctor", "--json", exits=1, **variables))
-        assert [name for name, (status, _) in found.items() if status != "ok"] == ["model", "workers"]
+        assert [name for name, (status, _) in found.items() if status != "ok"] == ["model", "settings", "workers"]
         assert "refused the key" in found["model"][1] and "Start `proofpatch worker`" in found["workers"][1]
         assert "dummy-password-1" not in str(found)
 

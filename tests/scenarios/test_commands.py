@@ -142,6 +142,7 @@ def test_rollback_undoes_the_latest_run_with_a_new_commit(bot, model, repo, pull
     assert repo.git("diff", "--name-only", first, pull.head) == "NOTES.md"
     assert repo.git("rev-parse", f"{pull.head}^") == theirs
     assert pull.body.startswith(f"**Verified at {pull.head[:7]}") and len(model.requests) == 2
+    assert "was rolled back" in pull.body
 
 
 @pytest.mark.parametrize("command", ["explain", "review"])

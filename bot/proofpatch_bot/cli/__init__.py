@@ -47,13 +47,23 @@ def main() -> None:
     try:
         app(prog_name="proofpatch")
     except Exception as error:
-        if not (isinstance(error, Blocked) or tells_of_full_disk(str(error))):
+        if not (reason := _explained(error)):
             raise
-        reason = str(error) if isinstance(error, Blocked) else _FULL_DISK
         if "--json" in sys.argv:
             print(json.dumps({"run_id": None, "state": "blocked", "verdict": "blocked", "reason": reason}))
         print(reason, file=sys.stderr)
         sys.exit(2)
+
+
+def _explained(error: Exception) -> str | None:
+    """None for a fault of our own, which deserves its traceback."""
+    if isinstance(error, Blocked):
+        return str(error)
+    if tells_of_full_disk(str(error)):
+        return _FULL_DISK
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. If it is in PROOFPATCH_HOME, set that to a folder of your own."
+    return None
 
 
 def _overview(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:

@@ -1,6 +1,7 @@
 """Commands that take a local run further."""
 
 import getpass
+from json import dumps
 from typing import Annotated
 
 import typer
@@ -16,13 +17,15 @@ from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.result import checkpoint_tree
+from proofpatch_runner.sandbox.output import printable
 from proofpatch_runner.settings.operator import Operator
 
 
 def resume(
     run_id: Annotated[str | None, typer.Argument(help="Default: the latest unfinished run.")] = None,
     answer: Annotated[str, typer.Option(help="Answer its question, or give it a new instruction.")] = "",
-    approve: Annotated[bool | None, typer.Option("--approve/--reject", help="Decide what it waits for.")] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Approve the plan, command or diff.")] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="Reject it. --answer can say why.")] = False,
     model: options.Model = None,
     model_url: options.ModelUrl = None,
     json: options.Json = False,
@@ -35,9 +38,13 @@ def resume(
     state = runs.read(run_id or unfinished[0].id)
     origin = Origin.of(state)
     message: e.Message | None = e.Instructed(text=answer, by=getpass.getuser()) if answer else None
-    if approve is not None:
+    if approve or reject:
+        if approve and reject:
+            raise Blocked("Give only one of --approve and --reject.")
         if not state.waiting:
             raise Blocked(f"Run {state.run_id} is not waiting for a decision.")
+        if state.waiting.topic == "question" and not answer:
+            raise Blocked(f'Run {state.run_id} has a question. Give --answer "...".')
         message = e.Decided(subject=state.waiting.subject, approved=approve, by=getpass.getuser(), text=answer)
     if message and not runs.post(state.run_id, message):
         raise Blocked(f"Run {state.run_id} is over. Check out its branch and run `proofpatch fix` there.")
@@ -54,10 +61,12 @@ def rollback(
     runs = Runs(Operator.load())
     state = runs.read(run_id)
     Origin.of(state)
-    if checkpoint is None or not 0 <= checkpoint < len(state.checkpoints):
-        known = [f"{n}: {point.label} ({len(point.edits)} changed)" for n, point in enumerate(state.checkpoints)]
+    known = [f"{n}: {point.label} ({len(point.edits)} changed)" for n, point in enumerate(state.checkpoints)]
+    if checkpoint is None:
+        print(dumps({"checkpoints": known}) if json else printable("\n".join(known).encode()))
+    elif not 0 <= checkpoint < len(known):
         raise Blocked("\n".join(["Name one of these checkpoints:", *known]))
-    if runs.post(run_id, e.RolledBack(checkpoint=checkpoint, by=getpass.getuser())):
+    elif runs.post(run_id, e.RolledBack(checkpoint=checkpoint, by=getpass.getuser())):
         resume(run_id, json=json)
     else:
         follow(runs, _verify_checkpoint(runs, state, checkpoint), json)
@@ -68,6 +77,8 @@ def _verify_checkpoint(runs: Runs, state: RunState, number: int) -> str:
     store = store_for(runs.operator.home, request.repository)
     store.fetch(Origin.of(state).path, request.start)
     tree = checkpoint_tree(state, store, Storage(runs.operator, state.run_id), number)
+    if tree == store.tree_of(request.start):
+        raise Blocked(f"Checkpoint {number} has the files of {request.start[:7]}, which the run left as it was.")
     title = f"Checkpoint {number} of run {state.run_id}"
     head = store.commit(tree, [request.start], f"{title}\n", state.events[-1].at)
     origin = request.origin | {"makes_branch": True}

@@ -17,7 +17,7 @@ def verify(
     repo: options.Repo = Path(),
     base: options.Base = None,
     head: Annotated[str | None, typer.Option(help="The revision that holds the change. Default: HEAD.")] = None,
-    patch: Annotated[Path | None, typer.Option(help="A patch file, applied to the base (default: HEAD).")] = None,
+    patch: Annotated[Path | None, typer.Option(help="A patch file or -, applied to the base (default: HEAD).")] = None,
     pr: Annotated[str | None, typer.Option(help="A pull request: its number on origin, or its URL.")] = None,
     json: options.Json = False,
 ) -> None:

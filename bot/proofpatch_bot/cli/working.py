@@ -1,6 +1,5 @@
 """Commands that put the agent to work on a local repository."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 from proofpatch_bot.cli import options
 from proofpatch_bot.cli.terminal import follow
 from proofpatch_bot.local.checkout import Checkout
+from proofpatch_bot.local.inputs import read_text
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.record.runs import Runs
 from proofpatch_runner.settings.operator import Operator
@@ -26,9 +26,10 @@ def fix(
     json: options.Json = False,
 ) -> None:
     """Resolve an issue on a new branch, and verify the change. The checkout is left alone."""
-    text = "\n\n".join(filter(None, [_read_issue(issue_file).strip() if issue_file else "", goal.strip()]))
+    text = "\n\n".join(filter(None, [read_text(issue_file, GOAL_LIMIT).strip() if issue_file else "", goal.strip()]))
     if not text:
-        raise Blocked('Say what to do: proofpatch fix "the goal", or --issue-file FILE.')
+        usage = 'Say what to do: proofpatch fix "the goal", or --issue-file FILE.'
+        raise Blocked(f"{issue_file} is empty." if issue_file else usage)
     runs = Runs(Operator.load(model=model, model_url=model_url))
     checkout = Checkout.open(repo, runs.operator)
     follow(runs, runs.create(checkout.request(text, checkout.resolve("HEAD"), approve_plan=plan)), json)
@@ -63,16 +64,3 @@ def review(
         focus, checkout.resolve(base or checkout.default_branch()), checkout.resolve(head), "review"
     )
     follow(runs, runs.create(request), json)
-
-
-def _read_issue(path: Path) -> str:
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(GOAL_LIMIT + 1)
-        if len(content) > GOAL_LIMIT:
-            raise Blocked(f"{path} is larger than the limit of {GOAL_LIMIT // 1024} KiB.")
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except OSError as error:
-        raise Blocked(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise Blocked(f"{path} must be saved as UTF-8 text.") from error

@@ -10,13 +10,14 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from proofpatch_bot.local.archives import unpacked
+from proofpatch_bot.local.inputs import read_input
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.command import GitError, git
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.git.stores import store_for
 from proofpatch_runner.record.request import Mode, Request
 from proofpatch_runner.record.state import RunState
-from proofpatch_runner.settings.loading import SETTINGS_PATHS
+from proofpatch_runner.report.markdown import code
 from proofpatch_runner.settings.operator import Operator
 
 LOCAL = "local:"
@@ -81,18 +82,13 @@ class Checkout:
 
     def patched(self, base: str, patch: Path) -> str:
         try:
-            if patch.stat().st_size > PATCH_LIMIT:
-                raise Blocked(f"{patch} is larger than the limit of {PATCH_LIMIT >> 20} MiB.")
-            content = patch.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            content = read_input(patch, PATCH_LIMIT)
             if re.search(rb"^@@ .*\r\n", content, re.MULTILINE) and b"\n" not in content.replace(b"\r\n", b""):
                 content = content.replace(b"\r\n", b"\n")  # the patch's own lines were converted, not the files'
-            tree = self.store.apply(base, content.removesuffix(b"\n") + b"\n")
-        except OSError as error:
-            raise Blocked(f"{patch} cannot be read: {error.strerror}.") from error
+            tree = self.store.apply(base, content)
         except GitError as error:
-            raise Blocked(
-                f"{patch} does not apply to {base[:7]}. It must be a unified diff in UTF-8.\n{error}"
-            ) from error
+            advice = "" if b"\n@@ " in content else " It must be a unified diff in UTF-8."
+            raise Blocked(f"{patch} does not apply to {base[:7]}.{advice}\n{error}") from error
         return self.store.commit(tree, [base], f"Apply {patch.name}\n", time.time())
 
     def pull_request(self, name: str) -> tuple[str, str]:
@@ -110,7 +106,7 @@ class Checkout:
     def request(
         self, goal: str, base: str, head: str | None = None, mode: Mode = "change", approve_plan: bool = False
     ) -> Request:
-        fork = self.store.merge_base(base, head) if head else None
+        fork = self._fork(base, head) if head else None
         if head and mode != "change" and not self.store.changes(base, head):
             raise Blocked(f"There is nothing to {mode}: {head[:7]} has the same files as {base[:7]}.")
         origin = Origin(
@@ -118,7 +114,7 @@ class Checkout:
             model=self.operator.model,
             model_url=self.operator.model_url,
             makes_branch=mode == "change",
-            notices=[] if head else self._unseen_settings(base),
+            notices=self._uncommitted() if (head or base) == self.git("rev-parse", "HEAD") else [],
         )
         return Request(
             repository=f"{LOCAL}{self.path}",
@@ -137,8 +133,23 @@ class Checkout:
     def add_branch(self, name: str, commit: str) -> None:
         self.git(*_QUIET_FETCH, "--", str(self.store.path), f"{commit}:refs/heads/{name}")
 
-    def _unseen_settings(self, commit: str) -> list[str]:
-        committed = self.store.files(commit, SETTINGS_PATHS)
-        saved = {path: (self.path / path).read_bytes() for path in SETTINGS_PATHS if (self.path / path).is_file()}
-        differing = [path for path, content in saved.items() if content.split() != committed.get(path, b"").split()]
-        return [f"`{path}` has changes that are not committed, so they were not used." for path in differing]
+    def _fork(self, base: str, head: str) -> str | None:
+        """Without it, what the base has gained since would count as deleted by the change."""
+        if fork := self.store.merge_base(base, head):
+            return fork
+        self.store.deepen(str(self.path), base, head)
+        fork = self.store.merge_base(base, head)
+        # The last commit of a shallow clone still names its parents.
+        is_child = f"\nparent {base}\n".encode() in self.store.git("cat-file", "commit", head).partition(b"\n\n")[0]
+        if not (fork or is_child) and self.git("rev-parse", "--is-shallow-repository") == "true":
+            raise Blocked(
+                f"This clone is too shallow to tell where {head[:7]} left {base[:7]}. Run `git fetch --unshallow`."
+            )
+        return fork
+
+    def _uncommitted(self) -> list[str]:
+        status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules")
+        rows = git(self.path, "-c", "core.fsmonitor=false", *status, as_user=True).decode(errors="replace")
+        paths = [code(row[3:]) for row in rows.split("\0")[:-1]]
+        more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
+        return [f"Changes that are not committed were not used: {', '.join(paths[:3])}{more}."] if paths else []

@@ -17,6 +17,7 @@ from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.command import GitError, git
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.settings.loading import SETTINGS_PATHS
+from proofpatch_runner.settings.operator import Operator
 from proofpatch_runner.settings.repository import Settings
 
 WORKFLOW_PATH = ".github/workflows/proofpatch.yml"
@@ -46,8 +47,8 @@ def write_files(folder: Path, action: str | None) -> Iterator[str]:
         yield f"Kept {WORKFLOW_PATH}"
     else:
         yield _write(root, WORKFLOW_PATH, _workflow(root, action or _UNKNOWN_ACTION))
-        if not action:
-            yield "This copy did not come from GitHub: put the Action's repository and commit after `uses:`."
+    if _UNKNOWN_ACTION.encode() in (root / WORKFLOW_PATH).read_bytes():
+        yield f"The workflow has a placeholder after `uses:`. Put {action or 'OWNER/NAME@COMMIT of the Action'} there."
     yield _NEXT
 
 
@@ -62,7 +63,9 @@ def _settings(root: Path, head: str) -> str:
         store = Store(Path(scratch) / "store.git")
         store.fetch(str(root), head)
         recipe = detect_recipe(store, head, Settings())
-    detected = recipe.model_dump(mode="json", include={"image", "directory", "setup", "test"}, exclude_defaults=True)
+    # An image in the file would outrank the one that the operator chose.
+    keys = {"directory", "setup", "test"} | (set() if Operator.load().image else {"image"})
+    detected = recipe.model_dump(mode="json", include=keys, exclude_defaults=True)
     missing = "" if recipe.test else "# No tests were found. Name the command that runs them:\n# test: make test\n"
     text = yaml.safe_dump(detected, sort_keys=False, width=1000)
     return f"# What proofpatch detected. Every key is optional.\n{text}{missing}"

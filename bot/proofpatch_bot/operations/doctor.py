@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from proofpatch_bot.operations.permissions import check_github
@@ -26,6 +27,7 @@ from proofpatch_runner.record.storage import Storage
 from proofpatch_runner.sandbox.backend import Spec
 from proofpatch_runner.sandbox.choose import choose_backend
 from proofpatch_runner.sandbox.session import Sandbox
+from proofpatch_runner.settings.loading import SETTINGS_PATHS, parse_settings
 from proofpatch_runner.settings.repository import Settings
 
 OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
@@ -51,6 +53,7 @@ def examine(settings: BotSettings, repository: str | None) -> Iterator[Finding]:
         "git": (_git, f"Install git {'.'.join(map(str, OLDEST_GIT))} or later."),
         "sandbox": (_sandbox, "PROOFPATCH_SANDBOX chooses docker or bubblewrap, and PROOFPATCH_IMAGE the image."),
         "model": (_model, "Check PROOFPATCH_MODEL, PROOFPATCH_MODEL_URL and the provider's key."),
+        "settings": (_settings, "`proofpatch schema` prints every key."),
         "database": (_database, "Check PROOFPATCH_DATABASE_URL or, without it, that PROOFPATCH_HOME can be written."),
         "storage": (_storage, "Check PROOFPATCH_STORAGE_URL and its credentials, or the room in PROOFPATCH_HOME."),
         "github": (lambda _: _github(settings, repository), "Check PROOFPATCH_GITHUB_URL and the token or App key."),
@@ -98,6 +101,13 @@ def _model(settings: BotSettings) -> str:
             if not model.reply(_PING, [e.Briefed(text="Call it now.", model=name)], _MODEL_SECONDS).calls:
                 raise Blocked(f"{name} answers, but did not call the tool that it was given. The agent needs tools.")
     return f"{' and '.join(names)}: tool calls work"
+
+
+def _settings(_: BotSettings) -> str:
+    if not (path := next(filter(Path.exists, map(Path, SETTINGS_PATHS)), None)):
+        raise NotNeeded(f"This folder has no {SETTINGS_PATHS[0]}, so everything is detected.")
+    parse_settings(path.read_bytes(), str(path))
+    return f"{path} is valid"
 
 
 def _database(settings: BotSettings) -> str:

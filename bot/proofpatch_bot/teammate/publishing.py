@@ -87,8 +87,12 @@ def _unchanged_tip(visit: Visit, state: RunState, origin: Origin) -> str | None:
 def _describe_pull(visit: Visit, state: RunState, origin: Origin, around: Surroundings) -> Pull:
     place, draft = origin.place, state.verdict != "verified"
     assert place.branch
-    notices = (wording.WORKFLOW_TOKEN,) if origin.account and origin.account.login == "github-actions[bot]" else ()
-    body = report(state, visit.store, replace(around, closes=origin.closes, notices=notices)) + _template(visit, state)
+    notices = [wording.ROLLED_BACK] if origin.trigger.command == Command.ROLLBACK else []
+    if origin.account and origin.account.login == "github-actions[bot]":
+        notices.append(wording.WORKFLOW_TOKEN)
+    has_change = state.evidence and visit.store.changes(state.request.base, state.evidence.tree)
+    around = replace(around, closes=origin.closes if has_change else None, notices=notices)
+    body = report(state, visit.store, around) + _template(visit, state)
     pull = visit.api.open_pull(place.branch, place.base_branch, title(state), body, draft=draft)
     visit.api.describe_pull(pull, body, draft=draft)
     return pull

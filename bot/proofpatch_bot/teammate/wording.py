@@ -28,6 +28,7 @@ FOLLOW_UP_LIMIT = (
 )
 
 FOLLOWING_UP = "Nothing was overwritten. A new run carries this work over and verifies it again."
+ROLLED_BACK = "The latest run's change was rolled back. This is the verdict on what remains."
 FORK = "proofpatch does not push to this pull request's branch."
 FAILED_ON_THEIRS = "The change failed its checks, so it was not pushed to your branch."
 BRANCH_MOVED = "Somebody pushed to the branch during this run, so the change was not pushed."

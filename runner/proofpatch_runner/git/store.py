@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from proofpatch_runner.locking import locked
 BYTE_EXACT = "* -export-ignore -export-subst -text -ident -filter -working-tree-encoding !diff\n"
 _CONFIG = "[gc]\nauto = 0\n[maintenance]\nauto = false\n[tar]\numask = 022\n[core]\nquotePath = false\n"
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_NAMES_ONE_PATH_TWICE = re.compile(rb"(?m)^diff --git (.+) \1$|^--- (\S+).*\n\+\+\+ \2\s.*\n?@@")
 _NO_OBJECT = "0" * 40
 _AUTHOR = ("proofpatch", "proofpatch@users.noreply.github.com")
 
@@ -43,9 +45,14 @@ class Store:
     def fetch(self, source: str, *commits: str, env: Mapping[str, str] | None = None, as_user: bool = False) -> None:
         """Bring in the commits that are not here yet, with their history and the tags on it."""
         with locked(self.path):
-            if pins := [f"+{commit}:refs/pins/{commit}" for commit in self.missing(commits)]:
-                options = ("--quiet", "--update-shallow", "--no-write-fetch-head")
-                git(self.path, "--git-dir=.", "fetch", *options, "--", source, *pins, env=env, as_user=as_user)
+            if missing := self.missing(commits):
+                git(self.path, *_fetching("--update-shallow", source, missing), env=env, as_user=as_user)
+
+    def deepen(self, repository: str, *commits: str) -> None:
+        """Bring in the history that the user's clone has gained since it was fetched from while shallow."""
+        with locked(self.path):
+            if (self.path / "shallow").exists():
+                git(self.path, *_fetching("--unshallow", repository, commits), as_user=True)
 
     def has(self, oid: str) -> bool:
         return not self.missing([oid])
@@ -115,9 +122,11 @@ class Store:
             return self._line("write-tree", env=env)
 
     def apply(self, tree: str, patch: bytes, *options: str) -> str:
-        """The tree with a patch applied."""
+        """The tree with a patch applied, whether or not its paths begin with a/ and b/."""
+        strip = "-p0" if _NAMES_ONE_PATH_TWICE.search(patch) else "-p1"
         with self._index(tree) as env:
-            self.git("apply", "--cached", "--whitespace=nowarn", *options, stdin=patch, env=env)
+            whole = patch.removesuffix(b"\n") + b"\n"
+            self.git("apply", "--cached", "--whitespace=nowarn", strip, *options, stdin=whole, env=env)
             return self._line("write-tree", env=env)
 
     def commit(
@@ -139,6 +148,11 @@ class Store:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self.git("read-tree", tree, env=env)
             yield env
+
+
+def _fetching(option: str, source: str, commits: Iterable[str]) -> list[str]:
+    pins = (f"+{commit}:refs/pins/{commit}" for commit in commits)
+    return ["--git-dir=.", "fetch", "--quiet", "--no-write-fetch-head", option, "--", source, *pins]
 
 
 def _entry(mode: str, oid: str) -> Entry | None:

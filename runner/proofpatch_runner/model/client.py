@@ -7,6 +7,7 @@ import random
 import time
 import warnings
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import models
@@ -57,7 +58,8 @@ class Client:
                 pause = error.retry_after or min(2**attempt / 4, _LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
                 unheard_of = isinstance(error, errors.ModelConnectionError) and len(turns) == 1
                 if time.monotonic() + pause >= deadline or (unheard_of and attempt >= _FIRST_CONTACT_ATTEMPTS):
-                    raise ModelFailed(f"The model {self.name} failed {attempt} times in a row: {error}") from error
+                    host = urlsplit(self._model.base_url or "").netloc.rpartition("@")[2]
+                    raise ModelFailed(f"{self.name} at {host} failed {attempt} times in a row: {error}") from error
                 time.sleep(pause)
             except errors.ModelAuthenticationError as error:
                 raise ModelFailed(f"The provider of {self.name} refused the key. Check it. {error}") from error

@@ -67,13 +67,15 @@ def secret_breach(old: bytes, new: bytes, redactor: Redactor) -> str | None:
 def concerns_for_any_author(
     store: Store, changes: Sequence[Change], settings: Settings, redactor: Redactor
 ) -> list[Concern]:
-    """The agent's limits do not bind people. A secret still fails their change, and a guarded path is pointed out."""
+    """The agent's limits do not bind people. A secret still fails their change, and a protected path needs a person."""
     concerns = []
     for path, (old, new) in store.versions(changes).items():
         if reason := secret_breach(old, new, redactor):
             concerns.append(Concern(text=f"Policy refuses this file: {reason}.", path=path, caps="failed"))
-        elif matches((*settings.paths.protect, *ALWAYS_PROTECTED), path):
-            concerns.append(Concern(text="This path is protected.", path=path))
+        elif matches(settings.paths.protect, path):
+            concerns.append(Concern(text="A protected path changes. Judge whether it may.", path=path, caps="unproven"))
+        elif matches(ALWAYS_PROTECTED, path):
+            concerns.append(Concern(text="This file governs later checks, and had no say in these.", path=path))
     return concerns
 
 

@@ -47,7 +47,11 @@ def connect(operator: Operator, *schemas: Schema, survive_power_loss: bool = Fal
         with locked(operator.home / "schema"), engine.begin() as connection:
             for schema in schemas:
                 _migrate(connection, schema)
-    except (sql.exc.SQLAlchemyError, ImportError) as error:
+    except ImportError as error:
+        raise Blocked(
+            f"The database's driver is missing ({error}). For PostgreSQL, install proofpatch[server]."
+        ) from None
+    except sql.exc.SQLAlchemyError as error:
         raise Blocked(f"The database cannot be used: {getattr(error, 'orig', error)}") from error
     return engine
 

@@ -7,6 +7,7 @@ from obstore.exceptions import GenericError
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from proofpatch_runner.disk import raise_if_disk_is_full
+from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.objects import blob_id
 from proofpatch_runner.settings.operator import Operator
 
@@ -26,7 +27,11 @@ class Storage:
         return key
 
     def get(self, key: str) -> bytes:
-        return bytes(self._objects.get(self._prefix + key).bytes())
+        try:
+            return bytes(self._objects.get(self._prefix + key).bytes())
+        except FileNotFoundError:
+            advice = "Every process must have the same PROOFPATCH_STORAGE_URL."
+            raise Blocked(f"The stored file {self._prefix}{key} is missing. {advice}") from None
 
     def list(self) -> Iterable[str]:
         return [found["path"].removeprefix(self._prefix) for found in self._objects.list(self._prefix).collect()]

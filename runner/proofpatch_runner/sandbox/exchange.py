@@ -43,7 +43,7 @@ class Exchange:
         return ending
 
     def _request(self, script: str, size: int) -> None:
-        self._channel.send(b"%b %d\n%b\0" % (self._mark, size, os.fsencode(script)))
+        self._channel.send(b"%b %d\n%b\0" % (self._mark, size, script.encode(errors="surrogateescape")))
 
     def _await(self, receive: Callable[[float], bytes], sink: Sink, cancel: bytes) -> Ending:
         deadline, room, held, cancelled = time.monotonic() + self._timeout, self._limit, b"", False

@@ -70,8 +70,7 @@ class Patch(Tool):
         # Models miscount lines. Git recounts them, but then needs a line that says where the next file starts.
         marked = self.diff if "diff --git" in self.diff else _FILE_HEADER.sub("diff -u\n", self.diff)
         try:
-            patch = (marked.removesuffix("\n") + "\n").encode()
-            after = store.apply(before, patch, "--recount", "--ignore-whitespace", f"-p{int(prefixed)}")
+            after = store.apply(before, marked.encode(), "--recount", "--ignore-whitespace", f"-p{int(prefixed)}")
         except GitError as error:
             return Result(f"Nothing was changed. {error}\nRead those lines again, or use `edit`.", "error")
         changes = store.changes(before, after)
