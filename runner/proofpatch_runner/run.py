@@ -11,7 +11,7 @@ from proofpatch_runner.environment.project import Project
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.git.stores import store_for
-from proofpatch_runner.model.choose import model_name
+from proofpatch_runner.model.choose import loading_ahead
 from proofpatch_runner.policy.changes import concerns_for_any_author
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record.journal import Journal
@@ -39,8 +39,7 @@ def advance(journal: Journal, operator: Operator) -> None:
         elif state.request.mode == "verify":
             _verify(journal, _configure(journal, operator))
         else:
-            model_name(operator)  # a missing key is refused before any time goes into set-up
-            with Desk(journal, _configure(journal, operator)) as desk:
+            with loading_ahead(operator), Desk(journal, _configure(journal, operator)) as desk:
                 _prepare(desk)
                 work(desk)
     except Blocked as error:

@@ -1,5 +1,6 @@
 """The `proofpatch` command. A command's module is imported only when it is run."""
 
+import atexit
 import gc
 import json
 import sys
@@ -36,7 +37,9 @@ _FULL_DISK = "The disk is full. Make room for PROOFPATCH_HOME and TMPDIR; `proof
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # imports make many objects and little garbage; collecting it took a quarter of start-up
+    # Imports make many objects and little garbage. Searching them costs a quarter of start-up and most of shutdown.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     asked = sys.argv[1] if len(sys.argv) > 1 else ""
     if asked in ("fix", "explain", "review", "verify", "resume"):
         load_rules_ahead()

@@ -1,6 +1,11 @@
 """From settings to a model, refusing early what cannot work."""
 
 import os
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.model.interface import Model
@@ -11,6 +16,7 @@ PROVIDERS = {
     "anthropic": ("ANTHROPIC_API_KEY", ("claude",), "claude-sonnet-5-5"),
     "openai": ("OPENAI_API_KEY", ("gpt", "o3", "o4", "codex"), "gpt-6.1-sol"),
 }
+_importing = threading.Lock()
 
 
 def model_name(operator: Operator, named: str | None = None) -> str:
@@ -34,7 +40,18 @@ def model_name(operator: Operator, named: str | None = None) -> str:
     return name
 
 
-def connect(operator: Operator, name: str) -> Model:
-    from proofpatch_runner.model.client import Client
+@contextmanager
+def loading_ahead(operator: Operator) -> Iterator[None]:
+    """Refuses a missing key at once. A provider's libraries take a second to import, which set-up can hide."""
+    name = model_name(operator)
+    with ThreadPoolExecutor(1) as background:
+        if "pydantic_ai" not in sys.modules:
+            background.submit(lambda: connect(operator, name).close())  # any error comes again when it matters
+        yield
 
-    return Client(name, operator)
+
+def connect(operator: Operator, name: str) -> Model:
+    with _importing:
+        from proofpatch_runner.model.client import Client
+
+        return Client(name, operator)
