@@ -44,8 +44,8 @@ def measure(folder):
         with Service(github, github.as_app() | variables) as service:
             for files, target in ((500, 1), (50_000, 3)):
                 seconds = first_request(repository(github, f"files-{files}", files), model, service)
-                yield Row(f"webhook to first model request, warm, {files:,} files", seconds, "s", at_most=target)
-            yield from wide(repository(github, "service"), model, service, "service")
+                yield Row(f"Webhook to first model request, warm, {files:,} files", seconds, "s", at_most=target)
+            yield from wide(repository(github, "service"), model, service, "Service")
         github.webhooks.url = None
         yield from wide(
             repository(github, "action"), model, Workflow(github, github.as_workflow() | variables), "Action"
@@ -118,9 +118,9 @@ def receiver(github, variables):
             assert service.bot.deliveries.count_pending() == REQUESTS
     with _bare_route() as port:
         floor, _ = asyncio.run(_load(port, deliveries("Thanks, that works."), b"200"))
-    yield Row(f"receiver: stored deliveries, {CONNECTIONS} connections", stored, "a second", at_least=500)
-    yield Row("receiver: p99 of those", p99 * 1000, "ms", at_most=50)
-    yield Row("receiver: ignored events", ignored, "a second", floor, "a bare FastAPI route", at_least=floor / 2)
+    yield Row(f"Receiver: stored deliveries, {CONNECTIONS} connections", stored, "a second", at_least=500)
+    yield Row("Receiver: p99 of those", p99 * 1000, "ms", at_most=50)
+    yield Row("Receiver: ignored events", ignored, "a second", floor, "a bare FastAPI route", at_least=floor / 2)
 
 
 def _signed(body, secret):

@@ -28,9 +28,9 @@ def inline(text: str) -> str:
     return _escaped(" ".join(text.split()))
 
 
-def line(text: str) -> str:
+def line(text: str, size: int = 300) -> str:
     """One line, in which only code spans are markup."""
-    parts = re.split(r"`([^`]+)`", " ".join(clip(text, 300).split()))
+    parts = re.split(r"`([^`]+)`", " ".join(clip(text, size).split()))
     return "".join(code(part) if index % 2 else _escaped(part) for index, part in enumerate(parts))
 
 

@@ -47,7 +47,7 @@ def title(state: RunState) -> str:
 
 
 def report(state: RunState, store: Store, around: Surroundings | None = None) -> str:
-    """For any run that has ended or is waiting. Each section has a budget; together they stay under 55,000 bytes."""
+    """For any run that has ended or is waiting. Each section has a budget; together they stay under 56,000 bytes."""
     around = around or Surroundings()
     body = [_request(state.waiting), *around.notices] if state.waiting else _ending(state, store, around)
     return "\n\n".join(filter(None, [*body, around.next_steps, _footer(state, around)])) + "\n"
@@ -146,7 +146,7 @@ def _account(state: RunState) -> str:
         *(("Assumed", text) for text in (plan.assumptions if plan else ())),
         *(("Risk", r) for r in account.risks),
     ]
-    listed = md.within(2000, (f"- **{label}:** {md.line(text)}" for label, text in remarks), len(remarks))
+    listed = md.within(3000, (f"- **{label}:** {md.line(text, 900)}" for label, text in remarks), len(remarks))
     heading = "### The agent's account\n\n*The model's own words, which proofpatch has not checked.*"
     return f"{heading}\n\n{_said(account.summary, 5000)}\n\n{listed}".strip()
 
