@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-PARTS = ("peers", "service", "verdict", "wide")
+PARTS = ("peers", "service", "verdict", "wide", "database")
 
 print("| What | proofpatch | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|", flush=True)
 for part in sys.argv[1:] or PARTS:
