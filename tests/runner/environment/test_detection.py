@@ -93,6 +93,50 @@ def test_an_extra_is_installed_if_the_tests_cannot_load_without_it(detect):
     assert (setup[0], setup[-1]) == ("pip install -r requirements.txt", "pip install -e '.[yaml]'")
 
 
+def test_an_extra_is_installed_if_the_tests_use_the_module_that_needs_it(detect):
+    extras = '[project.optional-dependencies]\ntoc = ["python-a"]\ngpu = ["b"]\n'
+    files = {"pyproject.toml": PACKAGE + extras, "demo/ext/toc.py": "import a", "demo/ext/gpu.py": "import b"}
+    assert detect(files | {"tests/test_a.py": "demo.load('toc')"}).setup[-1] == "pip install -e '.[toc]'"
+
+
+def test_a_list_that_tox_names_replaces_the_one_that_only_has_the_right_name(detect):
+    files = {"requirements-tests36.txt": "", "requirements-tests39.txt": ""}
+    setup = detect(PYTHON | files | {"tox.ini": "[testenv]\ndeps = -r requirements-tests39.txt"}).setup
+    assert setup == ("pip install -r requirements-tests39.txt", PYTEST, "pip install -e .")
+
+
+def test_django_gets_the_settings_that_are_kept_for_tests(detect):
+    files = PYTHON | {
+        "tests/test_a.py": "from django.test import TestCase",
+        "tests/settings.py": "COLOUR = 1",
+        "tests/site/settings.py": "INSTALLED_APPS = []",
+        "tests/other_settings.py": "",
+    }
+    recipe = detect(files)
+    assert recipe.test == "python -m pytest --ds=tests.site.settings"
+    assert "pytest-django" in recipe.setup[0]
+    named = workflow("DJANGO_SETTINGS_MODULE=tests.other_settings pytest")
+    assert detect(files | named).test == "python -m pytest --ds=tests.other_settings"
+    for own in (
+        {"tests/conftest.py": "settings.configure()"},
+        {"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a"},
+        {"tox.ini": "[testenv]\nsetenv = DJANGO_SETTINGS_MODULE = a"},
+    ):
+        assert detect(files | own).test == "python -m pytest"
+
+
+def test_files_that_only_unittest_would_find_are_run_too(detect):
+    files = PYTHON | {"tests/test_a.py": "", "tests/tests.py": "class A(TestCase):\n    def test_a(self): pass"}
+    assert detect(files).test == "python -m pytest -o 'python_files=test*.py *_test.py'"
+
+
+def test_a_check_in_tox_may_span_lines_and_have_default_arguments(detect):
+    tox = "[testenv:lint]\ncommands =\n  flake8 \\\n    {posargs:demo tests}\n  mypy --strict {posargs: demo}\n"
+    assert detect(PYTHON | {"tox.ini": tox}).checks == ("flake8 demo tests", "mypy --strict demo")
+    tox = "[testenv:lint]\ncommands = {envbindir}/flake8 {toxinidir}/demo\n  {envpython} -m isort --apply {toxinidir}"
+    assert detect(PYTHON | {"tox.ini": tox}).checks == ("flake8 demo", "isort --check --diff .")
+
+
 @pytest.mark.parametrize(
     "files",
     [

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from proofpatch_runner.environment.automation import Automation
 from proofpatch_runner.environment.ecosystems.python.needs import Declarations
-from proofpatch_runner.environment.folder import table
+from proofpatch_runner.environment.ecosystems.python.tox import as_typed
+from proofpatch_runner.environment.folder import lines, table
 
 
 class Check(NamedTuple):
@@ -31,12 +32,14 @@ _TOOLS = (
     _Tool("isort", ("isort",), (".isort.cfg",), "--check --diff"),
     _Tool("mypy", ("mypy",), ("mypy.ini", ".mypy.ini"), ""),
 )
-_REPLACED_OPTIONS = re.compile(r"\s+--(fix|check(-only)?|diff|exit-non-zero-on-fix|output-format[ =]\S+)(?!\S)")
+_REPLACED_OPTIONS = re.compile(
+    r"\s+--(fix|apply|recursive|check(-only)?|diff|exit-non-zero-on-fix|output-format[ =]\S+)(?!\S)"
+)
 
 
 def find_checks(declared: Declarations, automation: Automation) -> Iterator[Check]:
-    tox = declared.folder.text("tox.ini").splitlines()
-    commands = [*automation.commands, *(re.sub(r"^\s*(commands\s*=)?\s*|\s*\{posargs\}", "", line) for line in tox)]
+    tox = (re.sub(r"^commands\s*=\s*", "", line) for line in lines(declared.folder.text("tox.ini")))
+    commands = [*automation.commands, *(" ".join(as_typed(line).split()) for line in tox)]
     for tool in _TOOLS:
         program = tool.invocation.split()[0]
         typed = re.compile(rf"(?:(?:python3? -m|(?:uv|poetry|pdm|pipenv) run|uvx) )?{tool.invocation}( [^$={{|<>]*)")

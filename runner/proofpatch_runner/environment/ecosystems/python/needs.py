@@ -15,6 +15,7 @@ from proofpatch_runner.environment.folder import Folder, items, lines, scalar, t
 
 TESTS = r"(?:(?:^|/)(?:test[^/\n]*|conftest|tests?/[^/\n]+)|_tests?)\.py"
 _SAMPLE = 200
+_ALWAYS_IMPORTED = re.compile(r"(?m)^(?:import|from) (\w+)")
 _FOR_TESTS = re.compile(r"(?i)(?<![a-z])(py|unit)?test(s|ing)?(?![a-z])")
 _FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])(dev|devel|develop|development|local|ci|default)(?![a-z])")
 _SPECIAL = re.compile(r"(?i)doc|lint|typ|min|old|pypy|py2|win|integration|e2e|bench|example|upstream|constraint")
@@ -88,6 +89,7 @@ class Declarations:
 
     def for_tests(self) -> Needs:
         needs = self._named(_FOR_TESTS)
+        guessed, needs.files = needs.files, []
         needs.extras += self.tox.extras
         needs.groups += self.tox.groups
         for line in self.tox.deps:
@@ -98,6 +100,9 @@ class Declarations:
         )
         for command in (*self._automation.test_commands, *self._automation.test_recipe):
             self._add_command(needs, command)
+        # Beside a list for tests that is in use, another is for some other Python, or stale.
+        if not any(_FOR_TESTS.search(name) and name in self.folder for name in needs.files):
+            needs.files[:0] = guessed
         if not (needs.files or needs.extras or needs.groups or self.tox.deps):
             development = self._named(_FOR_DEVELOPMENT)
             needs = Needs(
@@ -108,7 +113,7 @@ class Declarations:
     def extras_that_tests_import(self) -> list[str]:
         """The smallest that brings each library. A test that can do without one imports it in a block."""
         chosen = []
-        for module in dict.fromkeys(re.findall(r"(?m)^(?:import|from) (\w+)", self.test_sources)):
+        for module in dict.fromkeys(_ALWAYS_IMPORTED.findall(f"{self.test_sources}\n{self._optional_parts()}")):
             name = canonicalize_name(module)
             spellings = {name, f"py{name}", f"python-{name}"} - {self.name}
             offering = [extra for extra, members in self.extras.items() if spellings & set(map(name_of, members))]
@@ -116,6 +121,13 @@ class Declarations:
                 chosen.append(min(offering, key=lambda extra: len(self.extras[extra])))
         plain = (extra for extra in chosen if re.fullmatch(r"[\w.-]+", extra))
         return [extra for extra in plain if not (_SPECIAL.search(extra) or _FOR_DEVELOPMENT.search(extra))]
+
+    def _optional_parts(self) -> str:
+        """The source of each module that is named after an extra, and that the tests name too."""
+        names = [re.escape(extra.replace("-", "_")) for extra in self.extras if re.fullmatch(r"[\w-]+", extra)]
+        tested = [name for name in names if re.search(rf"""[."']{name}\b|import .*\b{name}\b""", self.test_sources)]
+        modules = self.folder.matching(rf".+/(?:{'|'.join(tested)})(?:/__init__)?\.py") if tested else []
+        return self.folder.text(*modules[:_SAMPLE])
 
     def everything(self) -> str:
         """All text that can name a requirement."""

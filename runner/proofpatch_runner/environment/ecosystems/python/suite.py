@@ -5,10 +5,12 @@ from functools import cached_property
 from shlex import join
 
 from proofpatch_runner.environment.automation import Automation, simple_commands, words
+from proofpatch_runner.environment.ecosystems.python.django import settings_module
 from proofpatch_runner.environment.ecosystems.python.needs import TESTS, Declarations
 from proofpatch_runner.environment.folder import table
 
 _FOUND_BY_PYTEST = r"(?:.*/)?(?:test_[^/\n]*|[^/\n]*_test)\.py"
+_ONLY_BY_UNITTEST = r"(?:.*/)?test(?!_)\w*\.py"
 _PYTEST = re.compile(r"(?:^|\s)py\.?test(?:\s+(.*))?$")
 _OTHER_RUNNER = re.compile(r"(?:^|\s)(-m (?:unittest|django test)\b.*|[\w./]*(?:manage\.py test|runtests\.py)\b.*)")
 _KEPT_OPTIONS = ("--doctest-modules",)
@@ -42,6 +44,7 @@ _PLUGINS_BY_USE = {
 class Suite:
     def __init__(self, declared: Declarations, automation: Automation) -> None:
         self._declared, self._folder, self._sources = declared, declared.folder, declared.test_sources
+        self._automation = automation.text
         self._scripts = (simple_commands(declared.tox.commands), automation.test_commands, automation.commands)
 
     def command(self) -> str | None:
@@ -76,13 +79,21 @@ class Suite:
         options, _ = self._selection(invocations[0])
         chosen = [self._selection(invocation)[1] for invocation in invocations]
         paths = [path for group in chosen for path in group] if all(chosen) else []
-        if not (self._folder.matching(_FOUND_BY_PYTEST) or "python_files" in self._configuration):
-            options += (
-                ["-o", "python_files=test*.py *_test*.py tests/*.py test/*.py"]
-                if self._folder.matching(f".*{TESTS}")
-                else []
-            )
+        if "python_files" not in self._configuration and (patterns := self._other_names()):
+            options += ["-o", f"python_files={patterns}"]
+        stated = f"{options} {self._configuration} {self._declared.tox.env}"
+        has_settings = re.search(_PLUGINS_BY_OPTION["pytest-django"], stated, re.IGNORECASE)
+        if not has_settings and (module := settings_module(self._declared, self._automation)):
+            options.append(f"--ds={module}")
         return join(["python", "-m", "pytest", *options, *dict.fromkeys(paths)])
+
+    def _other_names(self) -> str | None:
+        """Patterns for test files, if pytest's own would miss some."""
+        folder = self._folder
+        if not folder.matching(_FOUND_BY_PYTEST):
+            return "test*.py *_test*.py tests/*.py test/*.py" if folder.matching(f".*{TESTS}") else None
+        is_for_unittest = not self._uses_pytest and "def test" in folder.text(*folder.matching(_ONLY_BY_UNITTEST))
+        return "test*.py *_test.py" if is_for_unittest else None
 
     def _selection(self, invocation: str) -> tuple[list[str], list[str]]:
         arguments = words(invocation)

@@ -39,11 +39,18 @@ def read_tox(folder: Folder, tool: dict[str, Any]) -> Tox:
         deps=setting("deps"),
         extras=names("extras"),
         groups=names("dependency_groups"),
-        commands=commands or [re.sub(r"\{posargs:?([^{}]*)\}|\[\]", r"\1", line) for line in setting("commands")],
+        commands=commands or list(map(as_typed, setting("commands"))),
         env=literal_variables(
             {name: env[name] for name in ("DJANGO_SETTINGS_MODULE", "PYTHONPATH", "TZ") if name in env}
         ),
     )
+
+
+def as_typed(command: str) -> str:
+    """What tox would run, given no arguments, as one would type it in the project's folder."""
+    command = re.sub(r"\{(env_?bin_?dir|toxinidir|tox_root)\}(/|\{/\})", "", command)
+    command = re.sub(r"\{(toxinidir|tox_root)\}", ".", re.sub(r"\{env_?python\}", "python", command))
+    return re.sub(r"\{posargs:?([^{}]*)\}|\[\]", r"\1", command)
 
 
 def _lines(ini: dict[str, Any], section: str, key: str, follow: bool = True) -> list[str]:
