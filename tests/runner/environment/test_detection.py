@@ -105,6 +105,24 @@ def test_a_list_that_tox_names_replaces_the_one_that_only_has_the_right_name(det
     assert setup == ("pip install -r requirements-tests39.txt", PYTEST, "pip install -e .")
 
 
+def test_the_python_fallback_keeps_each_test_dependency_that_can_be_installed(detect):
+    extras = '[project.optional-dependencies]\ntest = ["a", "pytest-ruff", "demo[more]"]\nmore = ["b", "demo[test]"]'
+    files = {
+        "requirements/test.txt": "# why\n-r base.txt\nc==1 \\\n  --hash=sha256:0\n-e .\n",
+        "requirements/base.txt": "d  # why\n-r test.txt",
+    }
+    assert detect(PYTHON | files | {"pyproject.toml": PACKAGE + extras}).fallback == (
+        "pip install d; pip install c==1 || pip install c; pip install a; pip install b; true",
+        PYTEST,
+        "pip install -e .",
+    )
+
+
+def test_a_lint_plug_in_is_installed_only_if_pytest_would_not_start_without_it(detect):
+    files = {"tox.ini": "[pytest]\naddopts = --flake8\n[testenv]\ndeps =\n  pytest-flake8\n  pytest-mypy"}
+    assert detect(PYTHON | files).setup[0] == f"{PYTEST} pytest-flake8"
+
+
 def test_django_gets_the_settings_that_are_kept_for_tests(detect):
     files = PYTHON | {
         "tests/test_a.py": "from django.test import TestCase",

@@ -1,5 +1,6 @@
 """What a Python project declares that its tests need."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -25,7 +26,8 @@ _MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements/common
 _TOOLS = re.compile(
     r"(tox|nox|poetry|hatch|pdm|sphinx|mkdocs|pre-commit|flake8|pylint|types|jupyter)(-.*)?|pip|pipenv|pip-tools|uv|"
     r"twine|flit|furo|portray|pdoc3?|(python-)?coveralls|codecov|ipdb|ipython|bump.*version|black|isort|ruff|mypy|"
-    r"pyright|bandit|safety|vulture|cruft|pep8-naming|pytest-(runner|sugar|github.*|flake8|pep8|black|mypy)"
+    r"pyright|bandit|safety|vulture|cruft|pep8-naming|"
+    r"pytest-(runner|sugar|github.*|flake8|pep8|black|mypy|ruff|checkdocs|enabler)"
 )
 _TAKES_A_VALUE = {"-c", "--constraint", "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-binary",
                   "--only-binary", "--upgrade-strategy", "--python", "--progress-bar", "--resolution"}  # fmt: skip
@@ -129,6 +131,27 @@ class Declarations:
         modules = self.folder.matching(rf".+/(?:{'|'.join(tested)})(?:/__init__)?\.py") if tested else []
         return self.folder.text(*modules[:_SAMPLE])
 
+    def spelled_out(self, needs: Needs) -> list[str]:
+        """As single requirements, for when they cannot be installed together."""
+        listed = [line for name in needs.files for line in self._listed_in(name)]
+        packages, extras = [*listed, *needs.packages], list(needs.extras)
+        for extra in extras:  # it grows, since an extra can name others
+            packages += (members := self.extras.get(extra, []))
+            extras += [other for other in self._own_extras(members) if other not in extras]
+        return _unique(package for package in packages if self._is_worth_installing(name_of(package)))
+
+    def _listed_in(self, name: str, follow: bool = True) -> Iterator[str]:
+        for line in lines(self.folder.text(name)):
+            if follow and (other := re.match(r"(?:-r|--requirement)[ =]*(\S+)", line)):
+                yield from self._listed_in(posixpath.join(posixpath.dirname(name), other[1]), follow=False)
+            else:
+                yield re.split(r"\s(?:#|--)", line)[0].strip()
+
+    def _own_extras(self, packages: Iterable[str]) -> list[str]:
+        requirements = filter(None, map(parse_requirement, packages))
+        own = (found for found in requirements if canonicalize_name(found.name) == self.name)
+        return [extra for found in own for extra in sorted(found.extras)]
+
     def everything(self) -> str:
         """All text that can name a requirement."""
         return self.folder.text("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", *self._files)
@@ -200,10 +223,8 @@ class Declarations:
 
     def _resolved(self, needs: Needs) -> Needs:
         """Without groups, and without the project itself, which would come from the index as a released copy."""
-        extras, packages = list(needs.extras), [*needs.packages, *self._members(needs.groups, set())]
-        for requirement in filter(None, map(parse_requirement, packages)):
-            if canonicalize_name(requirement.name) == self.name:
-                extras += sorted(requirement.extras)
+        packages = [*needs.packages, *self._members(needs.groups, set())]
+        extras = [*needs.extras, *self._own_extras(packages)]
         if not self.is_installable:
             packages, extras = packages + [line for extra in extras for line in self.extras.get(extra, [])], []
         files = [name for name in needs.files if name in self.folder]

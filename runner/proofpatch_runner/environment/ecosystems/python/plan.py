@@ -9,12 +9,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from proofpatch_runner.environment.automation import Automation
 from proofpatch_runner.environment.ecosystems.ecosystem import Ecosystem
 from proofpatch_runner.environment.ecosystems.python.checks import find_checks
-from proofpatch_runner.environment.ecosystems.python.needs import TESTS, Declarations, Needs, name_of
+from proofpatch_runner.environment.ecosystems.python.needs import TESTS, Declarations, Needs, name_of, parse_requirement
 from proofpatch_runner.environment.ecosystems.python.suite import Suite
 from proofpatch_runner.environment.folder import Folder, scalar, table
 from proofpatch_runner.environment.recipe import Recipe
 
 _VERSIONS = ("3.13", "3.12", "3.11", "3.10", "3.9", "3.14", "3.8")  # by preference
+_MOST_SALVAGED = 40
 _LOCKED = "$HOME/locked.txt"
 # A package that is locked at several versions, one for each platform, is left to pip.
 _PINS = """awk -F'"' '/^name = /{n=$2} /^version = "/{v[n]=$2; c[n]++} END{for(n in v) if(c[n]==1) print n"=="v[n]}'"""
@@ -36,7 +37,8 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     # Last, so that no released copy replaces it, and a change to it repeats no other step.
     itself = _itself(declared, testing.extras)
     setup = [*tools, *_install(folder, running, testing, used, itself)]
-    fallback = [*tools, *_pip([*running.packages, *used]), *_pip(_itself(declared, []))]
+    salvaged = _one_by_one(declared.spelled_out(testing))
+    fallback = [*tools, *salvaged, *_pip([*running.packages, *used]), *_pip(_itself(declared, []))]
     is_worth_trying = declared.is_installable or not running.files
     return Recipe(
         image=f"python:{_version(declared, automation)}",
@@ -67,6 +69,16 @@ def _install(folder: Folder, running: Needs, testing: Needs, used: list[str], it
     if "Pipfile.lock" in folder:
         files = [f"pip install pipenv && pipenv requirements --dev >{_LOCKED} && pip install -r {_LOCKED}", *files]
     return [*files, *_pip(packages), *_pip(itself)]
+
+
+def _one_by_one(requirements: list[str]) -> list[str]:
+    """So that one which cannot be installed here does not cost the others. A pin may be too old for this Python."""
+    attempts = []
+    for text in requirements[:_MOST_SALVAGED]:
+        parsed = parse_requirement(text)
+        unpinned = [parsed.name] if parsed and parsed.specifier else []
+        attempts.append(" || ".join(join(["pip", "install", each]) for each in (text, *unpinned)))
+    return [f"{'; '.join(attempts)}; true"] if attempts else []
 
 
 def _itself(declared: Declarations, extras: list[str]) -> list[str]:

@@ -32,6 +32,8 @@ _PLUGINS_BY_OPTION = {
     "pytest-asyncio": r"asyncio[_-]",
     "pytest-django": r"DJANGO_SETTINGS_MODULE|--ds\b",
     "pytest-benchmark": r"--benchmark",
+    # These are otherwise left out as a developer's tools, but pytest refuses an option that it does not know.
+    **{f"pytest-{tool}": rf"--{tool}(?![\w-])" for tool in ("flake8", "black", "mypy", "ruff")},
 }
 _PLUGINS_BY_USE = {
     "pytest-mock": r"def test\w*\([^)]*\bmocker\b",
