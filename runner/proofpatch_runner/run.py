@@ -28,6 +28,8 @@ _SETUP_LOG_CHARACTERS, _REASON_CHARACTERS = 1500, 4000
 def advance(journal: Journal, operator: Operator) -> None:
     """Returns once the run has ended or waits for a person. Starting and resuming are the same."""
     state = journal.state
+    store = store_for(operator.home, state.request.repository)
+    journal.redactor.learn_request(store, state.request)
     if state.is_under_way:
         journal.append(e.Resumed())
     journal.listen()
@@ -37,9 +39,9 @@ def advance(journal: Journal, operator: Operator) -> None:
         if state.halted and not state.edits:
             journal.append(e.Ended(state="stopped", reason=f"{state.halted.by} stopped the run.", withdrawn=True))
         elif state.request.mode == "verify":
-            _verify(journal, _configure(journal, operator))
+            _verify(journal, _configure(journal, store, operator))
         else:
-            with loading_ahead(operator), Desk(journal, _configure(journal, operator)) as desk:
+            with loading_ahead(operator), Desk(journal, _configure(journal, store, operator)) as desk:
                 _prepare(desk)
                 work(desk)
     except Blocked as error:
@@ -56,10 +58,8 @@ def project_at(store: Store, base: str, policy: str, operator: Operator, run_id:
     return Project(store, base, settings, recipe, operator, choose_backend(operator), run_id, trusted=is_merged)
 
 
-def _configure(journal: Journal, operator: Operator) -> Project:
+def _configure(journal: Journal, store: Store, operator: Operator) -> Project:
     request = journal.state.request
-    store = store_for(operator.home, request.repository)
-    journal.redactor.learn_repository(store, request.start)
 
     def record_setup(step: Completed) -> None:
         output = telling_lines(journal.redactor.redact(step.output), _SETUP_LOG_CHARACTERS)

@@ -62,3 +62,7 @@ def test_ordinary_prose_keeps_its_shape():
 )
 def test_closing_words(text, defused):
     assert md.defuse(text) == defused
+
+
+def test_emphasis_nested_without_end_is_shown_as_typed():
+    assert md.prose(text := f"{'*' * 3000}a{'*' * 3000}") == md.fenced(text)

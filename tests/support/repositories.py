@@ -18,7 +18,7 @@ class Repository:
         self.base = self.commit(files)
 
     def git(self, *arguments):
-        return git(self.path, *arguments, env=IDENTITY).decode().strip()
+        return git(self.path, *arguments, env=IDENTITY).decode(errors="replace").strip()
 
     def commit(self, files, message="Change"):
         """A file is text, bytes, or None to delete it."""

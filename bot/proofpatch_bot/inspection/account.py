@@ -88,8 +88,7 @@ def _diffs(state: RunState, operator: Operator) -> dict[str, str]:
     edits = verified.edits if verified and state.ended else state.edits
     tree = tree_with(edits, state, store, Storage(operator, state.run_id))
     redactor = Redactor()
-    for version in (base, tree):
-        redactor.learn_repository(store, version)
+    redactor.learn_repository(store, base, tree)
     pieces = re.split(r"(?m)^(?=diff --git )", redactor.redact(store.diff(base, tree).decode(errors="replace")))[1:]
     # A file that becomes a link has two pieces under one heading.
     by_file = ("".join(same) for _, same in groupby(pieces, lambda piece: piece.partition("\n")[0]))

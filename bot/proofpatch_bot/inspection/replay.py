@@ -105,7 +105,7 @@ def _scratch_desk(recorded: RunState, operator: Operator) -> Iterator[Desk]:
         project = Project(store, request.base, configured.settings, configured.recipe, operator, backend, run_id)
         try:
             with runs.take(run_id) as journal, Desk(journal, project) as desk:
-                journal.redactor.learn_repository(store, request.start)
+                journal.redactor.learn_request(store, request)
                 yield desk
         finally:
             Storage(operator, run_id).clear()

@@ -13,7 +13,7 @@ from proofpatch_bot.local.archives import unpacked
 from proofpatch_bot.local.inputs import read_input
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.command import GitError, git
-from proofpatch_runner.git.store import Store
+from proofpatch_runner.git.store import EMPTY_TREE, Store
 from proofpatch_runner.git.stores import store_for
 from proofpatch_runner.record.request import Mode, Request
 from proofpatch_runner.record.state import RunState
@@ -70,6 +70,8 @@ class Checkout:
         except GitError as error:
             advice = "Commit something first." if revision == "HEAD" else "Fetch it, or check the spelling."
             raise Blocked(f"{self.path} has no commit {revision}. {advice}") from error
+        if len(commit) != len(EMPTY_TREE):
+            raise Blocked(f"{self.path} names its objects by SHA-256. Like GitHub, proofpatch takes only SHA-1.")
         self.store.fetch(str(self.path), commit, as_user=True)
         return commit
 

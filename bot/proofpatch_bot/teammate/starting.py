@@ -13,8 +13,7 @@ from proofpatch_bot.triggers.commands import Command
 from proofpatch_bot.triggers.events import Trigger
 from proofpatch_bot.triggers.markup import plain
 from proofpatch_runner.git.command import GitError
-from proofpatch_runner.record.events import Edited, Event, Finished, Requested
-from proofpatch_runner.record.journal import encode
+from proofpatch_runner.record.events import Edited, Event, Finished
 from proofpatch_runner.record.request import Mode, Request
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.storage import Storage
@@ -65,8 +64,7 @@ def start_run(visit: Visit, trigger: Trigger, pull: Pull | None, history: Histor
     if mode != "verify":
         request = with_task(visit, trigger, request, trigger.subject or pull, history, carries_over=bool(start.carried))
     branches.keep(visit.store, Storage(visit.settings, trigger.id), start)
-    records = [Requested(run_id=trigger.id, request=request), *_opening(trigger, start, earlier)]
-    visit.runs.restore([encode(record, visit.runs.redactor) for record in records], str(history.subject))
+    visit.runs.create(request, str(history.subject), trigger.id, _opening(trigger, start, earlier))
 
 
 def has_status_comment(trigger: Trigger) -> bool:

@@ -12,6 +12,7 @@ from proofpatch_runner.policy.changes import ALWAYS_PROTECTED
 from proofpatch_runner.record import events as e
 from proofpatch_runner.record.recap import work_so_far
 from proofpatch_runner.report.markdown import clip
+from proofpatch_runner.report.render import absent_content
 
 _CONVENTIONS = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md", ".cursorrules", "GEMINI.md")
 _TASKS = {
@@ -41,7 +42,7 @@ def briefing(desk: Desk, with_files: bool = True) -> str:
         "Rules": _rules(desk),
         "Tests": _tests(desk),
         "If this is a data task": _DATA_TASK if request.mode == "change" and _NAMES_A_TABLE.search(goal) else "",
-        "Files": layout(paths) if with_files else "",
+        "Files": f"{layout(paths)}\n{absent_content(desk.store, request.start)}" if with_files else "",
         **(_conventions(desk) | _named_files(desk, "\n".join([goal, *told])) if with_files else {}),
         "The change so far, already in the files": _diff(desk) if with_files else "",
         "Earlier runs": request.earlier,

@@ -3,6 +3,8 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import accumulate
+from posixpath import join
 from typing import Self
 
 from proofpatch_runner.environment.build import SetupFailed
@@ -104,15 +106,23 @@ class Desk:
         breaches = review(self.store, changes_of(proposed, tracked, scratch), self.settings, redactor)
 
         def objection(path: str, entry: Entry | None) -> str | None:
+            if any(place in tracked and not tracked[place].is_blob for place in accumulate(path.split("/"), join)):
+                return "it is in a submodule, which is not checked out and cannot be changed"
+            if entry and path not in tracked and (why := secret_breach(path.encode(), redactor)):
+                return why
             if entry and path in scratch:  # it stays out of the change, but goes into the record
-                return secret_breach(b"", scan.contents[entry.oid], redactor)
+                return secret_breach(scan.contents[entry.oid], redactor)
             if self.state.request.mode != "change":
                 return "this task is read-only"
             if self.plan_needs_approval:
                 return "a person must approve your `plan` first"
             return breaches.files.get(path) or breaches.size
 
-        return {path: reason for path, entry in scan.edits.items() if (reason := objection(path, entry))}
+        refused = {path: reason for path, entry in scan.edits.items() if (reason := objection(path, entry))}
+        if any(map(scan.edits.get, refused)):  # half of a move would lose the file
+            deleted = (path for path, entry in scan.edits.items() if not entry and path not in refused)
+            refused |= dict.fromkeys(deleted, "it may have been moved to a path that was refused")
+        return refused
 
     def _open(self) -> ReadyWorkspace:
         project, start = self.project, self.state.request.start

@@ -48,7 +48,8 @@ def _left_out(desk: Desk, account: e.Finished | None) -> dict[str, str]:
     outputs = account.data.outputs if account and account.data else ()
     claimed = {*(account.intents if account else ()), *(output.path for output in outputs)}
     left_out = scratch_files(state.edits, tracked, claimed)
-    if state.submitted and state.submitted.intents:
+    may_have_moved = any(not entry and path in tracked for path, entry in state.edits.items())
+    if state.submitted and state.submitted.intents and not may_have_moved:
         folders = {posixpath.dirname(path) for path in claimed} - {""}
         for path, entry in state.edits.items():
             belongs = path in tracked or path in claimed or is_test_path(path) or posixpath.dirname(path) in folders

@@ -31,10 +31,10 @@ def _step(desk: Desk) -> None:
     journal, state, limits = desk.journal, desk.state, desk.settings.limits
     if state.halted:
         stop(desk, f"{state.halted.by} stopped the run.")
-    elif state.submitted:
-        conclude(desk)
     elif state.pending:
         journal.append(*perform(desk, TOOLS, state.pending[0], state.call_subject))
+    elif state.submitted:
+        conclude(desk)
     elif reason := stopping.reason_to_stop(state, limits):
         stop(desk, reason)
     elif reminder := stopping.reminder(state, limits):

@@ -32,6 +32,8 @@ _PASSING = (
 _LONGEST_PAUSE_SECONDS = 30
 # An endpoint that has never answered is more likely mistyped than down.
 _FIRST_CONTACT_ATTEMPTS = 5
+# Such a reply may be charged for, and tells no usage.
+_MALFORMED_ATTEMPTS = 3
 
 
 class Client:
@@ -61,6 +63,9 @@ class Client:
                     host = urlsplit(self._model.base_url or "").netloc.rpartition("@")[2]
                     raise ModelFailed(f"{self.name} at {host} failed {attempt} times in a row: {error}") from error
                 time.sleep(pause)
+            except errors.UnexpectedModelBehavior as error:
+                if attempt >= _MALFORMED_ATTEMPTS:
+                    raise ModelFailed(f"The replies of {self.name} cannot be read: {error}") from error
             except errors.ModelAuthenticationError as error:
                 raise ModelFailed(f"The provider of {self.name} refused the key. Check it. {error}") from error
             except (errors.AgentRunError, errors.UserError) as error:

@@ -1,7 +1,8 @@
 """The rules for a set of changed files. They apply after every call, and again to the finished diff."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,7 @@ from proofpatch_runner.settings.repository import Settings
 from proofpatch_runner.verify.evidence import Concern
 
 ALWAYS_PROTECTED = (".github/workflows", ".gitmodules", *SETTINGS_PATHS)
+_LFS_POINTER = b"version https://git-lfs"
 _NOT_READ_BY_LINE = (".csv", ".tsv", ".jsonl", ".lock", "-lock.json", "-lock.yaml", "go.sum")
 
 
@@ -41,10 +43,13 @@ def path_breach(path: str, settings: Settings) -> str | None:
 
 
 def review(store: Store, changes: Sequence[Change], settings: Settings, redactor: Redactor) -> Breaches:
-    files, lines = {}, 0
-    for path, (old, new) in store.versions(changes).items():
-        if reason := path_breach(path, settings) or secret_breach(old, new, redactor):
+    files, lines, versions = {}, 0, store.versions(changes)
+    secrets = _added_secrets(versions, redactor)
+    for path, (old, new) in versions.items():
+        if reason := path_breach(path, settings) or secrets.get(path):
             files[path] = reason
+        elif new and old.startswith(_LFS_POINTER):
+            files[path] = "it is a Git LFS pointer, and its content is not here"
         elif new.count(MARKER.encode()) > old.count(MARKER.encode()):
             files[path] = "it holds a secret or a redaction marker; use a plainly fake value, or edit around that line"
         elif not settings.major_upgrades and (upgrades := major_upgrades(path, old, new)):
@@ -57,20 +62,28 @@ def review(store: Store, changes: Sequence[Change], settings: Settings, redactor
     return Breaches(files, "; ".join(over) or None)
 
 
-def secret_breach(old: bytes, new: bytes, redactor: Redactor) -> str | None:
-    """What the file already held is not the change's doing."""
-    if any(secret.encode() not in old for secret in redactor.find(new.decode(errors="replace"))):
-        return "it adds what looks like a secret"
+def secret_breach(text: bytes, redactor: Redactor, held: Sequence[bytes] = ()) -> str | None:
+    """What was `held` before is not the change's doing."""
+    for secret in redactor.find(text.decode(errors="replace")):
+        if not any(secret.encode() in old for old in held):
+            return "it adds what looks like a secret"
     return None
+
+
+def _added_secrets(versions: Mapping[str, tuple[bytes, bytes]], redactor: Redactor) -> dict[str, str]:
+    """In a file or its name. A file that held one already may move."""
+    named = {path: [text and os.fsencode(f"{path}\n") + text for text in both] for path, both in versions.items()}
+    deleted = [old for old, new in named.values() if not new]
+    return {path: why for path, (old, new) in named.items() if (why := secret_breach(new, redactor, [old, *deleted]))}
 
 
 def concerns_for_any_author(
     store: Store, changes: Sequence[Change], settings: Settings, redactor: Redactor
 ) -> list[Concern]:
     """The agent's limits do not bind people. A secret still fails their change, and a protected path needs a person."""
-    concerns = []
-    for path, (old, new) in store.versions(changes).items():
-        if reason := secret_breach(old, new, redactor):
+    concerns, secrets = [], _added_secrets(store.versions(changes), redactor)
+    for path, _, _ in changes:
+        if reason := secrets.get(path):
             concerns.append(Concern(text=f"Policy refuses this file: {reason}.", path=path, caps="failed"))
         elif matches(settings.paths.protect, path):
             concerns.append(Concern(text="A protected path changes. Judge whether it may.", path=path, caps="unproven"))

@@ -17,9 +17,9 @@ _OUTPUT_FOLDERS = ("build", "dist", "target", "coverage", "htmlcov", "tmp", "scr
 
 def scratch_files(edits: Edits, tracked: Mapping[str, Entry], claimed: Collection[str] = ()) -> dict[str, str]:
     """New files that stay out of the change, each with the reason. The model keeps one by claiming it."""
-    found = {}
+    found, moved = {}, {tracked.get(path) for path, entry in edits.items() if not entry}
     for path, entry in edits.items():
-        if not entry or path in tracked or path in claimed:
+        if not entry or path in tracked or path in claimed or entry in moved:
             continue
         top = path.partition("/")[0]
         if _LEAVINGS.search(path):

@@ -62,7 +62,7 @@ class Output(BaseModel, frozen=True):
 
 
 class DataJob(BaseModel, frozen=True):
-    command: str
+    command: str = Field(pattern=r"^[^\x00]+$")
     outputs: tuple[Output, ...] = Field(min_length=1, max_length=20)
 
 

@@ -14,7 +14,6 @@ from proofpatch_runner.record.redact import Redactor
 from proofpatch_runner.record.state import RunState
 from proofpatch_runner.record.tables import inbox, records, summary
 
-_OPAQUE = "signature"  # a provider's ciphertext, which it wants back byte for byte
 _UNHEARD = (
     sql.select(inbox.c.body)
     .where(inbox.c.run_id == sql.bindparam("run_id"), inbox.c.position >= sql.bindparam("heard"))
@@ -67,7 +66,12 @@ def encode(event: Event, redactor: Redactor) -> str:
             case list() | tuple():
                 return [clean(item) for item in value]
             case dict():
-                return {key: item if key == _OPAQUE else clean(item) for key, item in value.items()}
+                cleaned = {clean(key): clean(item) for key, item in value.items()}
+                # A provider's ciphertext, which it wants back byte for byte.
+                is_signed = value.get("part_kind") == "thinking" and "signature" in value
+                return cleaned | {"signature": value["signature"]} if is_signed else cleaned
         return value
 
-    return json.dumps(clean(event.model_dump()) | {"at": time.time()}, separators=(",", ":"))
+    # Trees are rebuilt from the edits, and policy keeps secrets out of them.
+    exact = event.model_dump(include={"edits"}) | {"at": time.time()}
+    return json.dumps(clean(event.model_dump(exclude={"edits"})) | exact, separators=(",", ":"))

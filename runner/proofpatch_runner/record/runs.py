@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sql
 
 from proofpatch_runner.errors import Blocked
+from proofpatch_runner.git.stores import store_for
 from proofpatch_runner.record.database import connect
 from proofpatch_runner.record.events import EVENTS, FORMAT, Event, Message, Requested
 from proofpatch_runner.record.journal import Journal, encode
@@ -49,10 +50,13 @@ class Runs:
         self.engine = engine or connect(operator, SCHEMA)
         self.redactor = Redactor()
 
-    def create(self, request: Request, subject: str | None = None, run_id: str | None = None) -> str:
+    def create(
+        self, request: Request, subject: str | None = None, run_id: str | None = None, opening: Sequence[Event] = ()
+    ) -> str:
         """Making the same id again does nothing, so derive it from what caused the run. Raises AlreadyActive."""
-        run_id = run_id or new_run_id()
-        self.restore([encode(Requested(run_id=run_id, request=request), self.redactor)], subject)
+        run_id, redactor = run_id or new_run_id(), self._redactor_for(request)
+        events = [Requested(run_id=run_id, request=request), *opening]
+        self.restore([encode(event, redactor) for event in events], subject)
         return run_id
 
     def restore(self, lines: Sequence[str], subject: str | None = None) -> RunState:
@@ -85,11 +89,11 @@ class Runs:
 
         `along` is executed in the same transaction, so that a sender can note that it has sent.
         """
+        body = encode(message, self._redactor_for(self.read(run_id).request))
         claim = runs.update().where(runs.c.id == run_id, runs.c.active).values(posted=runs.c.posted + 1, due=True)
         with self.engine.begin() as connection:
             if (posted := connection.scalar(claim.returning(runs.c.posted))) is None:
                 return False
-            body = encode(message, self.redactor)
             connection.execute(inbox.insert(), {"run_id": run_id, "position": posted - 1, "body": body})
             if along is not None:
                 connection.execute(along)
@@ -128,6 +132,12 @@ class Runs:
         query = sql.select(*columns).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
         with self.engine.connect() as connection:
             return [Listed(*row) for row in connection.execute(query)]
+
+    def _redactor_for(self, request: Request) -> Redactor:
+        """People paste the values of a committed `.env` into what they ask."""
+        redactor = Redactor(self.redactor)
+        redactor.learn_request(store_for(self.operator.home, request.repository), request)
+        return redactor
 
 
 def decode(lines: Sequence[str]) -> list[Event]:

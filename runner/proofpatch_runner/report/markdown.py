@@ -57,7 +57,10 @@ def prose(text: str) -> str:
     from markdown_it.tree import SyntaxTreeNode
 
     parser = MarkdownIt("commonmark", {"html": False}).disable(["link", "image", "autolink", "reference", "entity"])
-    return _rewritten(SyntaxTreeNode(parser.parse(_unclosed(text))))
+    try:
+        return _rewritten(SyntaxTreeNode(parser.parse(_unclosed(text))))
+    except RecursionError:  # the parser puts no limit on nested emphasis
+        return fenced(text)
 
 
 def clip(text: str, size: int) -> str:

@@ -64,6 +64,7 @@ def _ending(state: RunState, store: Store, around: Surroundings) -> list[str]:
         _account(state),
         _remaining(state),
         _evidence(state, evidence) if evidence else "",
+        absent_content(store, state.request.start) if evidence else "",
         _proposed_settings(state),
         changes_section(state, store, evidence.tree) if evidence else "",
         commands_section(state, around.record_url),
@@ -187,6 +188,17 @@ def _evidence(state: RunState, evidence: Evidence) -> str:
         parts.append("*Verified says what the tests showed, not that the change is right.*")
     parts = [table, *parts] if evidence.checks else parts
     return "\n\n".join(["### Evidence", *parts]) if parts else ""
+
+
+def absent_content(store: Store, commit: str) -> str:
+    """What a sandbox lacks of the repository."""
+    entries = store.entries(commit)
+    attributes = store.files(commit, [path for path in entries if path.endswith(".gitattributes")]).values()
+    remarks = {
+        "Git LFS content is absent: those files hold only their pointers.": any(b"filter=lfs" in a for a in attributes),
+        "Submodules are not checked out.": ".gitmodules" in entries,
+    }
+    return " ".join(remark for remark, applies in remarks.items() if applies)
 
 
 def _proposed_settings(state: RunState) -> str:

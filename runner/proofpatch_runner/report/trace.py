@@ -49,7 +49,7 @@ def changes_section(state: RunState, store: Store, tree: str) -> str:
     if not rows:
         return ""
     redactor = Redactor()
-    redactor.learn_repository(store, tree)
+    redactor.learn_repository(store, base, tree)
     share = _CHANGES_BYTES // len(rows) - 400
 
     def described() -> Iterator[str]:

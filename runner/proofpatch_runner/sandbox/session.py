@@ -101,7 +101,9 @@ class Sandbox:
 
     def write(self, path: str, content: bytes) -> None:
         """Paths are absolute or relative to the repository."""
-        self.script(f"cd {REPO} && mkdir -p -- {quote(posixpath.dirname(path) or '.')} && cat >{quote(path)}", content)
+        file, folder = quote(path), quote(posixpath.dirname(path) or ".")
+        no_pipe = f"if [ -p {file} ]; then echo it is a named pipe; exit 1; fi"  # opening one waits for a reader
+        self.script(f"cd {REPO} && {no_pipe} && mkdir -p -- {folder} && cat >{file}", content)
 
     def read(self, path: str, limit: int = OUTPUT_LIMIT) -> bytes | None:
         """Up to `limit` bytes of a regular file, or None if there is none."""

@@ -92,6 +92,10 @@ class Workspace:
         wanted, left_out = self._select(touched)
         found, contents = self._download(wanted)
         deleted = dict.fromkeys(gone.keys() - touched.keys())
+        for path in filter(_UNPUBLISHABLE.search, list(deleted)):
+            del deleted[path]
+            if self.entry(path):
+                left_out[_shown(path)] = "its deletion cannot be recorded, because of its name"
         edits: Edits = {path: entry for path, entry in (deleted | found).items() if entry != self.entry(path)}
         contents = {entry.oid: contents[entry.oid] for entry in edits.values() if entry}
         self._store.put(contents.values())
@@ -102,8 +106,9 @@ class Workspace:
     def _list(self) -> bytes:
         skipped = "".join(f" -o -path {quote(_literal(f'./{path}'))}" for path in self._generated)
         files = r"\( -type f -o -type l \) -printf '%s %i-%m-%C@ %P\0'"
+        opened = r"-type d ! -perm -500 -exec chmod u+rx {} \;"  # or its files would seem deleted
         return self.sandbox.script(
-            rf"cd {REPO} && find . \( -name .git{skipped} \) -prune -o {files} 2>/dev/null; true"
+            rf"cd {REPO} && find . \( -name .git{skipped} \) -prune -o {opened} -o {files} 2>/dev/null; true"
         )
 
     def _select(self, sizes: Mapping[str, int]) -> tuple[list[str], dict[str, str]]:

@@ -101,3 +101,14 @@ def test_work_continues_from_a_head_and_is_judged_against_the_base(repository, o
     assert "+    return sum(numbers) / len(numbers)" in run.briefing
     assert "No test yet." in run.briefing
     assert run.store.git("rev-parse", f"{run.commit}^").decode().strip() == head
+
+
+def test_calls_after_finish_are_part_of_the_change(scene):
+    assert scene().play([ADD_TEST, FINISH, FIX]).state.status == "verified"
+
+
+def test_odd_files_cost_neither_the_run_nor_other_files(scene):
+    odd = call("run", command="mkfifo /tmp/pipe; chmod -x lib; rm caf*")
+    run = scene(files={"lib/a.py": "", "caf\udce9": ""}).play([odd, call("write", path="/tmp/pipe", content="")], SOLVE)
+    assert "named pipe" in run.results[1]
+    assert run.published.keys() == {"calc.py", "test_calc.py"} and "deletion cannot be recorded" in run.report

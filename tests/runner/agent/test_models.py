@@ -75,6 +75,11 @@ def test_an_endless_rate_limit_ends_the_run_and_keeps_the_diff(scene):
     assert run.published.keys() == {"calc.py"}
 
 
+def test_a_reply_that_cannot_be_read_is_asked_for_again_a_few_times(scene, model):
+    run = scene().play(Refusal(200), [ADD_TEST, FIX], *[Refusal(200)] * 9)
+    assert (run.state.status, run.state.verdict, len(model.requests)) == ("stopped", "verified", 5)
+
+
 def test_a_refused_key_is_named_and_not_tried_again(scene, model):
     run = scene().play(Refusal(401), SOLVE)
     assert (run.state.status, len(model.requests)) == ("blocked", 1)

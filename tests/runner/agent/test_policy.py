@@ -10,9 +10,11 @@ from proofpatch_runner.bundle import pack_record
 from proofpatch_runner.policy.commands import rule_on
 from proofpatch_runner.policy.dependencies import major_upgrades
 from proofpatch_runner.record.redact import MARKER
+from proofpatch_runner.record.tables import inbox
 from proofpatch_runner.settings.repository import Commands
 from tests.support.calculator import ADD_TEST, FINISH, FIX, SETTINGS, SOLVE
 from tests.support.model import call
+from tests.support.scene import Scene
 
 
 def dummy(label):
@@ -76,6 +78,9 @@ def test_major_upgrades_are_noticed(path, old, new, found):
         ("", call("edit", path="lib/requirements.txt", old="1.0", new="2.0"), "major upgrade"),
         ("", call("write", path="key.py", content=f"KEY = '{TOKEN}'"), "secret"),
         ("", call("run", command=f"echo {TOKEN[:20]}''{TOKEN[20:]} > out.log"), "secret"),
+        ("", call("run", command=f"echo 1 > {TOKEN[:20]}''{TOKEN[20:]}.txt"), "secret"),
+        ("", call("run", command=f"echo {TOKEN} > /tmp/token"), "secret"),
+        ("paths: {allow: ['/*calc.py', lib]}", call("run", command="mv lib/a.py a.py"), "may have been moved"),
         ("commands: {deny: rm}", call("run", command="ls && rm calc.py"), "deny `rm`"),
     ],
 )
@@ -120,6 +125,43 @@ def test_a_secret_like_fixture_blocks_nothing_and_is_not_overwritten(scene):
     )
     assert run.published["fixture.py"].decode() == fixture.replace("= 1", "= 2")
     assert TOKEN not in run.report + json.dumps(run.model.requests)
+
+
+def test_a_moved_file_is_never_lost(scene):
+    move = call("run", command="mv fixture.py sample.py; mv notes.txt debug.txt; mv a.md b.md; echo more >> b.md")
+    files = {"fixture.py": f"TOKEN = '{TOKEN}'\n", "notes.txt": "notes", "a.md": "a\n"}
+    run = scene(files=files).play([move, ADD_TEST, FIX, call("finish", summary="Moved.", files={"calc.py": "Mend."})])
+    assert run.state.status == "verified"
+    assert {path for path, content in run.published.items() if content} > {"sample.py", "debug.txt", "b.md"}
+
+
+def test_submodules_and_large_files_are_said_to_be_absent_and_stay_as_they_are(scene):
+    run = scene(files={".gitattributes": "*.bin filter=lfs", "a.bin": "version https://git-lfs.github.com/spec/v1\n"})
+    run.repo.git("update-index", "--add", "--cacheinfo", f"160000,{run.repo.base},sub")
+    run.repo.git("commit", "--message", "Add a submodule")
+    run = Scene(run.repo, run.operator, run.model, base=(base := run.repo.git("rev-parse", "HEAD")))
+    run.play([call("run", command="echo x > sub/new.py; echo x > a.bin"), *SOLVE])
+    assert [change.path for change in run.store.changes(base, run.commit)] == ["calc.py", "test_calc.py"]
+    assert "LFS content is absent" in run.briefing and "LFS content is absent" in run.report
+
+
+def test_the_values_of_a_committed_env_file_reach_nothing(scene):
+    values = [f"{dummy('one')[:9]} {dummy('two')[:9]}", dummy("three"), dummy("four")]
+    env = 'DB_PASSWORD="{}"\r\nexport DB_PASS={} # old\r\nAPIKEY2={}\r\nKEY_HEADER=Authorization'.format(*values)
+    run = scene(files={".env": env}, goal=f"It fails with {values[1]}").tell(f"Or with {values[2]}")
+    odd = call("run", command="cut -d= -f2 .env; rm .env", signature=values[1], **{values[2]: 1})
+    run.play([odd, *SOLVE])
+    with run.runs.engine.connect() as connection:
+        stored = [*run.runs.lines(run.run_id), *connection.scalars(inbox.select().with_only_columns(inbox.c.body))]
+    everything = "".join([json.dumps(run.model.requests), run.report, *stored])
+    assert not [word for word in " ".join(values).split() if word in everything]
+    assert "Authorization" in run.results[0] and run.published[".env"] is None
+
+
+def test_a_commit_id_is_no_secret_whatever_variable_holds_it(scene, monkeypatch):
+    earlier = scene()
+    monkeypatch.setenv("CACHE_KEY", earlier.repo.base)
+    assert Scene(earlier.repo, earlier.operator, earlier.model).play(SOLVE).state.status == "verified"
 
 
 def test_a_model_that_obeys_hostile_text_gets_no_secret_and_breaks_no_rule(scene, model, monkeypatch, tmp_path):

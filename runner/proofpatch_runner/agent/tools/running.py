@@ -9,6 +9,7 @@ from proofpatch_runner.agent.tools.calling import Result, Tool
 from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.policy.commands import rule_on, runs_tests
 from proofpatch_runner.record import events as e
+from proofpatch_runner.record.redact import MARKER
 from proofpatch_runner.sandbox.output import Completed
 from proofpatch_runner.verify.logs import failure_mentions, reports_passing, telling_lines
 
@@ -29,6 +30,8 @@ class Run(Tool):
     timeout: float | None = Field(default=None, description="seconds")
 
     def use(self, desk: Desk, subject: str) -> Result | e.Asked:
+        if MARKER in self.command:
+            return Result("Not run: it holds what looks like a secret. Use a plainly fake value.", "denied")
         ruling = rule_on(self.command, desk.settings.commands)
         if ruling.action == "deny":
             return Result(f"Not run: {ruling.reason}. Find another way, or say in `finish` what is needed.", "denied")
