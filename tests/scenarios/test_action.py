@@ -22,6 +22,7 @@ def workflow(github, variables):
 def the_whole_story(github, model, door):
     """Label, question, answer, plan approval, pull request, review, red CI and retry."""
     repo = github.create_repository("acme/tabsplit", tabsplit.FOLDER)
+    repo.push({".github/proofpatch.yml": "setup: touch ~/ready\ntest: test -e ~/ready && python -m unittest\n"})
     issue = repo.open_issue(tabsplit.TITLE, tabsplit.BODY)
 
     def then(action, *replies):
@@ -46,6 +47,7 @@ def the_whole_story(github, model, door):
 
     assert "The first people." in model.heard()[0] and "we paid 99.99" in model.heard()[0]
     assert len(pull.answers_to(thread)) == 1 and not pull.draft and pull.body.startswith("**Verified")
+    assert "$ touch ~/ready" in pull.body
     evidence = [json.loads(repo.read(record, "evidence.json")) for record in repo.records.values()]
     return {
         "trees": repo.git("log", "--format=%T", f"main..{pull.head}").split(),
