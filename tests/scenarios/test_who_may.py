@@ -44,7 +44,6 @@ def test_edits_deletions_bots_and_other_labels_start_nothing(bot, issue):
     assert not issue.replies
 
 
-@pytest.mark.parametrize("credentials", ["as_app", "as_user"])
 def test_an_issue_that_is_opened_with_its_labels_starts_one_run(bot, repo, issue):
     issue.labels += ["bug", "agent:fix"]
     repo.emit("issues", "opened", "maintainer", issue=issue.label("bug").payload["issue"])
@@ -53,6 +52,7 @@ def test_an_issue_that_is_opened_with_its_labels_starts_one_run(bot, repo, issue
     assert len(bot.bot.runs.find(limit=None)) == len(issue.replies) == 1
 
 
+@pytest.mark.parametrize("credentials", ["as_app", "as_user"])
 def test_our_own_help_starts_nothing(github, variables, issue, credentials):
     bot = InProcess(github, getattr(github, credentials)() | variables)
     issue.comment("/agent help")

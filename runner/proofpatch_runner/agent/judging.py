@@ -8,10 +8,11 @@ from proofpatch_runner.git.objects import changes_of
 from proofpatch_runner.policy.changes import review
 from proofpatch_runner.policy.scratch import scratch_files
 from proofpatch_runner.record import events as e
+from proofpatch_runner.report.markdown import fenced, prose
 from proofpatch_runner.result import load_edits
 from proofpatch_runner.verify.evidence import Concern, Evidence
 from proofpatch_runner.verify.judge import verify
-from proofpatch_runner.verify.paths import is_test_path
+from proofpatch_runner.verify.paths import is_code, is_test_path
 
 
 def judge(desk: Desk) -> Evidence | None:
@@ -37,8 +38,11 @@ def judge(desk: Desk) -> Evidence | None:
         concerns.append(Concern(text=f"The change is too large: {breaches.size}.", caps="failed"))
     evidence = verify(desk.project, store.graft(request.start, edits), f"{request.title}\n{request.goal}", concerns)
     artifacts: dict[str, str] = {}
-    if job and evidence.verdict != "blocked":
-        evidence, artifacts = check_data(desk.project, evidence, job, desk.storage, desk.journal.redactor)
+    if account and job and evidence.verdict != "blocked":
+        evidence, results = check_data(desk.project, evidence, job, desk.storage, desk.journal.redactor)
+        note = f"To make the results again:\n\n{fenced(job.command, 'sh')}\n\n{prose(account.summary)}\n"
+        scripts = {path: entry.oid for path, entry in edits.items() if entry and is_code(path)}
+        artifacts = scripts | results | {"USAGE.md": desk.storage.put(note.encode())}
     desk.journal.append(e.Verified(evidence=evidence, edits=edits, left_out=left_out, artifacts=artifacts))
     return state.evidence
 

@@ -241,7 +241,7 @@ class Verified(Record, frozen=True):
     left_out: dict[str, str] = {}
     """Scratch files that are not in the tree, each with the reason."""
     artifacts: dict[str, str] = {}
-    """What the rerun of a data job made: each path, and its key in storage."""
+    """A data job's scripts, usage note and the results of its rerun: each path, and its key in storage."""
 
 
 class Ended(Record, frozen=True):

@@ -70,8 +70,9 @@ def test_a_data_job_is_rerun_and_measured(scene):
     run = data_task(scene, {"columns": ["id", "city"], "key": ["id"], "rows": 3, "max_null_ratio": {"city": 0.5}})
     assert run.state.status == "unproven"
     assert run.published.keys() == {"clean.py", "clean.csv"}
-    for expected in ("clean.csv: rows |  | 3", "key id |  | unique", "city 33.3%", "**Artifacts:** `clean.csv`"):
+    for expected in ("clean.csv: rows |  | 3", "key id |  | unique", "city 33.3%"):
         assert expected in run.report
+    assert "**Artifacts:** `clean.py`; `clean.csv`; `USAGE.md`" in run.report
 
 
 @pytest.mark.parametrize(
