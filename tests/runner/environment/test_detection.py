@@ -123,6 +123,30 @@ def test_a_lint_plug_in_is_installed_only_if_pytest_would_not_start_without_it(d
     assert detect(PYTHON | files).setup[0] == f"{PYTEST} pytest-flake8"
 
 
+def test_a_developers_extra_is_installed_without_its_tools(detect):
+    extras = '[project.optional-dependencies]\ndev = ["a<2", "sphinx", "tox", "demo[cli]"]\ncli = ["b"]'
+    setup = detect(PYTHON | {"pyproject.toml": PACKAGE + extras}).setup
+    assert setup == ("pip install 'a<2' 'pytest>=6.2.5'", "pip install -e '.[cli]'")
+
+
+def test_a_linter_stays_in_the_range_that_a_group_allows(detect):
+    poetry = (
+        '[tool.poetry.dev-dependencies]\nblack = {version = "22.1.0"}\nruff = "^0.0.272"\n[tool.black]\n[tool.ruff]'
+    )
+    setup = detect(PYTHON | {"pyproject.toml": PACKAGE + poetry}).setup
+    assert setup[0] == "pip install 'ruff==0.0.272.*,>=0.0.272' black==22.1.0 || true"
+
+
+def test_what_tox_varies_is_installed_if_the_tests_import_it(detect):
+    tox = "[testenv]\ndeps =\n  old: frame<2\n  new: Frame>=2\n  py27: argparse\n  pg: driver"
+    setup = detect(PYTHON | {"tox.ini": tox, "tests/test_a.py": "import argparse\nimport frame"}).setup
+    assert setup[0] == "pip install frame 'pytest>=6.2.5'"
+
+
+def test_tests_that_commit_get_a_git_identity(detect):
+    assert "user.email" in detect(PYTHON | {"tests/test_a.py": "run(['git', 'commit'])"}).setup[0]
+
+
 def test_django_gets_the_settings_that_are_kept_for_tests(detect):
     files = PYTHON | {
         "tests/test_a.py": "from django.test import TestCase",
@@ -132,7 +156,7 @@ def test_django_gets_the_settings_that_are_kept_for_tests(detect):
     }
     recipe = detect(files)
     assert recipe.test == "python -m pytest --ds=tests.site.settings"
-    assert "pytest-django" in recipe.setup[0]
+    assert recipe.setup[0] == f"{PYTEST} pytest-django Django tzdata"
     named = workflow("DJANGO_SETTINGS_MODULE=tests.other_settings pytest")
     assert detect(files | named).test == "python -m pytest --ds=tests.other_settings"
     for own in (

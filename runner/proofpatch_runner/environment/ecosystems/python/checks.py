@@ -76,4 +76,4 @@ def _pin(program: str, hook: str, declared: Declarations) -> str:
     locks = declared.folder.text("uv.lock", "poetry.lock", "pdm.lock")
     stated = re.search(rf'(?<![\w-]){program}(?: ?== ?|"\nversion = ")(\d[\w.]*)', locks + declared.everything())
     version = re.search(rf"{program}[^/]*/?@v?(\d+\.[\w.]+)$", hook) or stated
-    return f"=={version[1]}" if version else ""
+    return f"=={version[1]}" if version else declared.versions_of(program)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ from proofpatch_runner.environment.folder import Folder, items, lines, scalar, t
 TESTS = r"(?:(?:^|/)(?:test[^/\n]*|conftest|tests?/[^/\n]+)|_tests?)\.py"
 _SAMPLE = 200
 _ALWAYS_IMPORTED = re.compile(r"(?m)^(?:import|from) (\w+)")
+_STANDARD = set(map(canonicalize_name, sys.stdlib_module_names))  # tox lists their backports
 _FOR_TESTS = re.compile(r"(?i)(?<![a-z])(py|unit)?test(s|ing)?(?![a-z])")
 _FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])(dev|devel|develop|development|local|ci|default)(?![a-z])")
 _SPECIAL = re.compile(r"(?i)doc|lint|typ|min|old|pypy|py2|win|integration|e2e|bench|example|upstream|constraint")
@@ -96,6 +98,7 @@ class Declarations:
         needs.groups += self.tox.groups
         for line in self.tox.deps:
             self._add_arguments(needs, words(line) if line.startswith(("-", ".")) else [line])
+        needs.packages += self._varied_by_tox()
         needs.packages += lines(table(self.cfg, "options").get("tests_require"))
         needs.packages += _strings(
             re.search(r"(?i)tests?_require\w*\s*=\s*[\[(](.*?)[\])]\s*[,)\n]", self.script, re.DOTALL)
@@ -152,6 +155,12 @@ class Declarations:
         own = (found for found in requirements if canonicalize_name(found.name) == self.name)
         return [extra for found in own for extra in sorted(found.extras)]
 
+    def versions_of(self, name: str) -> str:
+        """The range that a group or an extra allows, if any does."""
+        declared = (line for members in (*self._groups.values(), *self.extras.values()) for line in lines(members))
+        requirements = (parse_requirement(line) for line in declared if name_of(line) == name)
+        return next((str(found.specifier) for found in requirements if found and found.specifier), "")
+
     def everything(self) -> str:
         """All text that can name a requirement."""
         return self.folder.text("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", *self._files)
@@ -195,6 +204,11 @@ class Declarations:
     def _files(self) -> list[str]:
         return self.folder.matching(_REQUIREMENTS_FILES)
 
+    def _varied_by_tox(self) -> list[str]:
+        """Those that the tests cannot load without. No version is named: each suits only some Pythons."""
+        needed = {canonicalize_name(module) for module in _ALWAYS_IMPORTED.findall(self.test_sources)}
+        return [name for line in self.tox.varied if (name := name_of(line)) and name in needed - _STANDARD]
+
     def _named(self, purpose: re.Pattern[str]) -> Needs:
         def chosen(names: Iterable[str]) -> list[str]:
             return [name for name in names if purpose.search(name) and not _SPECIAL.search(name)]
@@ -224,13 +238,20 @@ class Declarations:
     def _resolved(self, needs: Needs) -> Needs:
         """Without groups, and without the project itself, which would come from the index as a released copy."""
         packages = [*needs.packages, *self._members(needs.groups, set())]
-        extras = [*needs.extras, *self._own_extras(packages)]
+        packages += [line for extra in needs.extras if self._is_a_toolbox(extra) for line in self.extras[extra]]
+        extras = [*(extra for extra in needs.extras if not self._is_a_toolbox(extra)), *self._own_extras(packages)]
         if not self.is_installable:
             packages, extras = packages + [line for extra in extras for line in self.extras.get(extra, [])], []
         files = [name for name in needs.files if name in self.folder]
         others = [package for package in packages if self._is_worth_installing(name_of(package))]
         extras = [extra for extra in extras if re.fullmatch(r"[\w.-]+", extra)]
         return Needs(_unique(files), _unique(extras), [], _unique(others))
+
+    def _is_a_toolbox(self, extra: str) -> bool:
+        """Whether to pick from it, as from a group. Poetry's extras hold no versions, and uv's lock pins by extra."""
+        can_pick = extra not in table(self.tool, "poetry", "extras") and "uv.lock" not in self.folder
+        has_tools = any(_TOOLS.fullmatch(name_of(line) or "") for line in self.extras.get(extra, []))
+        return can_pick and has_tools and bool(_FOR_DEVELOPMENT.search(extra))
 
     def _members(self, groups: Iterable[str], seen: set[str]) -> Iterator[str]:
         for group in groups:
@@ -264,8 +285,9 @@ def _from_poetry(dependencies: dict[str, Any]) -> list[str]:
         if name == "python" or details.get("optional") or details.keys() & {"path", "git", "url"}:
             continue
         version, extras = scalar(details.get("version")), ",".join(lines(details.get("extras")))
-        if loose := re.fullmatch(r"([~^])\s*(\d+)(\.\d+)?[\w.]*", version):
+        if loose := re.fullmatch(r"([~^])\s*(\d+)(\.\d+)?(\.\d+)?[\w.]*", version):
             fixed = loose[2] + (loose[3] or "" if loose[1] == "~" or loose[2] == "0" else "")
+            fixed += loose[4] or "" if loose[1] == "^" and fixed == "0.0" else ""
             version = f">={version[1:].strip()},=={fixed}.*"
         plain = f"{name}[{extras}]" if extras else name
         constrained = f"{plain}=={version}" if version[:1].isdigit() else plain + version

@@ -30,15 +30,16 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     running, testing = declared.for_running(), declared.for_tests()
     # First, so that they can neither move a version that the tests need nor stop the tests by failing.
     tools = [f"{install} || true" for install in _pip(check.requirement for check in checks)]
+    first = [*tools, *suite.preparations()]
     if declared.is_installable and (testing.files or testing.extras or declared.tox.deps):
         running.files = []  # beside a package's own metadata, requirements.txt is a developer's list
     if declared.is_installable:
         testing.extras = list(dict.fromkeys(testing.extras + declared.extras_that_tests_import()))
     # Last, so that no released copy replaces it, and a change to it repeats no other step.
     itself = _itself(declared, testing.extras)
-    setup = [*tools, *_install(folder, running, testing, used, itself)]
+    setup = [*first, *_install(folder, running, testing, used, itself)]
     salvaged = _one_by_one(declared.spelled_out(testing))
-    fallback = [*tools, *salvaged, *_pip([*running.packages, *used]), *_pip(_itself(declared, []))]
+    fallback = [*first, *salvaged, *_pip([*running.packages, *used]), *_pip(_itself(declared, []))]
     is_worth_trying = declared.is_installable or not running.files
     return Recipe(
         image=f"python:{_version(declared, automation)}",

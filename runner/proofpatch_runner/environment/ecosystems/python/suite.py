@@ -13,6 +13,7 @@ _FOUND_BY_PYTEST = r"(?:.*/)?(?:test_[^/\n]*|[^/\n]*_test)\.py"
 _ONLY_BY_UNITTEST = r"(?:.*/)?test(?!_)\w*\.py"
 _PYTEST = re.compile(r"(?:^|\s)py\.?test(?:\s+(.*))?$")
 _OTHER_RUNNER = re.compile(r"(?:^|\s)(-m (?:unittest|django test)\b.*|[\w./]*(?:manage\.py test|runtests\.py)\b.*)")
+_GIT_IDENTITY = "git config --global user.name Tests && git config --global user.email tests@example.com || true"
 _KEPT_OPTIONS = ("--doctest-modules",)
 _KEPT_WITH_VALUE = ("-m", "--ignore", "--deselect", "--ds", "--import-mode", "--doctest-glob")
 _DROPPED_WITH_VALUE = ("--cov", "--cov-config", "--cov-report", "-c", "-k", "-W", "-p", "-o", "--rootdir", "--basetemp")
@@ -22,7 +23,7 @@ _LIBRARIES = {
                                "requests", "respx", "httpx", "faker", "pretend", "pyfakefs", "testfixtures", "trio",
                                "typing_extensions", "setuptools", "syrupy", "time_machine", "dirty_equals", "ddt")},
     "yaml": "PyYAML", "dateutil": "python-dateutil", "attr": "attrs", "factory": "factory-boy",
-    "django": "tzdata", "zoneinfo": "tzdata",  # small images have no time zones
+    "django": "Django tzdata", "zoneinfo": "tzdata",  # small images have no time zones
     "requests_mock": "requests-mock", "pytest_asyncio": "pytest-asyncio", "pytest_mock": "pytest-mock",
 }  # fmt: skip
 _PLUGINS_BY_OPTION = {
@@ -66,8 +67,9 @@ class Suite:
         imported = set(re.findall(r"(?m)^(?:import|from) (\w+)", self._sources))
         libraries = [
             package
-            for module, package in _LIBRARIES.items()
+            for module, packages in _LIBRARIES.items()
             if module in imported and not self._folder.matching(rf"(?:.*/)?{module}(?:\.py|/__init__\.py)")
+            for package in packages.split()
         ]
         if not re.search(r"\bpy\.?test\b", command):
             return libraries
@@ -75,6 +77,10 @@ class Suite:
         plugins = [plugin for plugin, sign in _PLUGINS_BY_OPTION.items() if re.search(sign, options)]
         plugins += [plugin for plugin, sign in _PLUGINS_BY_USE.items() if re.search(sign, self._sources)]
         return ["pytest>=6.2.5", *plugins, *libraries]  # older ones break on Python 3.10
+
+    def preparations(self) -> list[str]:
+        """What any developer's machine has, and a new one does not."""
+        return [_GIT_IDENTITY] if re.search(r"""\bgit["', ]+commit\b""", self._sources) else []
 
     def _pytest(self, invocations: list[str]) -> str:
         """With the repository's choice of tests, and without its options for coverage and reports."""

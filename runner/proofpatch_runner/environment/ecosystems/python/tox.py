@@ -15,6 +15,8 @@ _CONDITION = re.compile(r"([\w{},!.-]+)\s*:\s+(.*)")
 @dataclass(frozen=True)
 class Tox:
     deps: list[str]
+    varied: list[str]
+    """The dependencies of only some environments, such as each version of a framework."""
     extras: list[str]
     groups: list[str]
     commands: list[str]
@@ -37,6 +39,7 @@ def read_tox(folder: Folder, tool: dict[str, Any]) -> Tox:
     env = {name.strip(): value.strip().replace("{toxinidir}", f"{REPO}/{folder.path}") for name, _, value in pairs}
     return Tox(
         deps=setting("deps"),
+        varied=[found[2] for line in lines(table(ini, "testenv").get("deps")) if (found := _CONDITION.fullmatch(line))],
         extras=names("extras"),
         groups=names("dependency_groups"),
         commands=commands or list(map(as_typed, setting("commands"))),
