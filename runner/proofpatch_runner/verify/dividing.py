@@ -14,7 +14,7 @@ from proofpatch_runner.verify.suite import Result
 
 
 def divide(project: Project, tree: str, old_tests: Iterable[Result]) -> Sides:
-    store, commands = project.store, _commands(project)
+    store, commands = project.store, commands_of(project)
     edits = _edits(store, project.base, tree)
     reported = {test.file for test in old_tests}
     test_folders = _folders_with_tests(store, tree, edits)
@@ -78,7 +78,7 @@ def _data_for_tests(store: Store, tree: str, source: Sequence[Edit]) -> dict[str
     }
 
 
-def _commands(project: Project) -> str:
+def commands_of(project: Project) -> str:
     """The test command, and those that it runs through npm or make."""
     command, folder = project.recipe.test or "", f"{project.recipe.directory}/".removeprefix("./")
     package, makefile = f"{folder}package.json", f"{folder}Makefile"

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
@@ -19,18 +20,23 @@ from proofpatch_runner.locking import cached
 from proofpatch_runner.sandbox.backend import REPO, ROOT
 from proofpatch_runner.sandbox.output import Completed
 from proofpatch_runner.sandbox.session import Sandbox
+from proofpatch_runner.verify.dividing import commands_of
 from proofpatch_runner.verify.evidence import CheckRun
 from proofpatch_runner.verify.outcome import stopped
-from proofpatch_runner.verify.runners.runner import PROBES, Selection
+from proofpatch_runner.verify.runners import tap
+from proofpatch_runner.verify.runners.runner import PROBES, TEMPORARY, Event, Selection
 from proofpatch_runner.verify.runners.table import RUNNERS
 from proofpatch_runner.verify.suite import Suite, assemble
 
 T = TypeVar("T")
 
-_ACTIVATE_SHIMS = f"""
+_ACTIVATE = f"""
 for shim in {PROBES}/shims/*; do command -v "${{shim##*/}}" >/dev/null || rm "$shim"; done
 export PATH={PROBES}/shims:$PATH
+mkdir -p {TEMPORARY} && export TMPDIR=${{TMPDIR:-{TEMPORARY}}}
 """
+# These have no probe, so one that runs beside them does not tell of the whole suite.
+_ONLY_PRINTS = re.compile(r"(?m)(^|&&|;)\s*((npx|nyc|c8) )?(tap|ava)(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ class Lab:
 
     def _test(self, sandbox: Sandbox, selection: Selection | None, timeout: float) -> Suite:
         chosen = None if selection is None else {f"{REPO}/{file}": sorted(names) for file, names in selection.items()}
-        activation = "\n".join([_ACTIVATE_SHIMS, *(runner.activate(selection) for runner in RUNNERS)])
+        activation = "\n".join([_ACTIVATE, *(runner.activate(selection) for runner in RUNNERS)])
         own = {"plan.json": json.dumps({"selection": chosen, "planted": self.planted}), "activate": activation}
         contents = {**_probes(), **{name: text.encode() for name, text in own.items()}}
         folder = PROBES.removeprefix(f"{ROOT}/")
@@ -108,10 +114,19 @@ class Lab:
         recipe = self.project.recipe
         completed = sandbox.run(f". {PROBES}/activate; {self._test_command()}", timeout, recipe.directory)
         completed = replace(completed, command=recipe.test or "")
-        if events := [event for runner in RUNNERS if runner.probes for event in runner.read(sandbox, completed.output)]:
-            return assemble(completed, events, probed=True, planted=self.planted)
+        events = [event for runner in RUNNERS if runner.probes for event in runner.read(sandbox, completed.output)]
+        if events:
+            printed = list(tap.RUNNER.read(sandbox, completed.output))
+            if not (printed and self._runs_an_unprobed_runner(events)):
+                return assemble(completed, events, probed=True, planted=self.planted)
+            return assemble(completed, [*events, *printed], probed=False, planted=self.planted)
         others = (list(runner.read(sandbox, completed.output)) for runner in RUNNERS if not runner.probes)
         return assemble(completed, next(filter(None, others), []), probed=False, planted=self.planted)
+
+    def _runs_an_unprobed_runner(self, events: Iterable[Event]) -> bool:
+        """Going by the base's commands, since any code can print TAP. tape and node's runner print their own."""
+        prints_tap = any(event.kind == "began" and event.id in ("tape", "node") for event in events)
+        return not prints_tap and bool(_ONLY_PRINTS.search(commands_of(self.project)))
 
     def _plant(self, sandbox: Sandbox, tests: Mapping[str, bytes]) -> None:
         for number, (path, content) in enumerate(tests.items()):

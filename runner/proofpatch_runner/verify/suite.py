@@ -116,7 +116,7 @@ def assemble(completed: Completed, events: Iterable[Event], probed: bool, plante
     results |= {id: results[id]._replace(outcome="failed", detail="failed, but reported as passed") for id in forged}
     test_failed = any(result.failed for result in results.values())
     command_failed = bool(completed.exit_code) and (probed or not test_failed)
-    command_failed |= probed and bool(_FAILS_BESIDE_TESTS.search(completed.output))
+    command_failed |= bool(runners) and bool(_FAILS_BESIDE_TESTS.search(completed.output))
     outcome = _outcome(completed, results.values(), bool(runners), cut_short, command_failed)
     if outcome == "no tests collected":
         command_failed = False

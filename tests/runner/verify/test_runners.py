@@ -17,6 +17,13 @@ def test_a_right_change_is_verified(bench, name):
     assert "rerun" not in {run.stage for run in evidence.runs}
 
 
+def test_a_proof_from_one_runner_does_not_hide_a_failure_in_the_next(bench):
+    sample = CASES["AVA, and then a runner that has a probe"]
+    base = {"other.spec.js": "it('is odd', () => require('assert').equal(require('./calc').double(1), 3));\n"}
+    case = {"base": base, "change": sample["change"], "verdict": "failed", "broken": ["other.spec.js > is odd"]}
+    check(bench.judge(sample, case), case)
+
+
 def test_it_works_in_docker_too(docker_operator, tmp_path):
     case = CASES["node"]
     check(Bench(docker_operator, tmp_path).judge(case, case), case)

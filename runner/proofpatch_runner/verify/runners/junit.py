@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from proofpatch_runner.sandbox.backend import REPO
 from proofpatch_runner.sandbox.session import Sandbox
-from proofpatch_runner.verify.runners.runner import PROBES, Event, Runner
+from proofpatch_runner.verify.runners.runner import PROBES, TEMPORARY, Event, Runner
 
 # Only what the command wrote counts: a committed report proves nothing. File times move in ticks, hence the wait.
 _MARK_START = f": >{PROBES}/started; sleep 0.01"
 _FIND_REPORTS = rf"""
-find {REPO} /tmp \( -name node_modules -o -name .git \) -prune -o -type f -iname '*.xml' -newercc {PROBES}/started \
-    -exec grep -lZ '<testsuite' {{}} + 2>/dev/null | sort -z
+find {REPO} /tmp {TEMPORARY} \( -name node_modules -o -name .git \) -prune -o -type f -iname '*.xml' \
+    -newercc {PROBES}/started -exec grep -lZ '<testsuite' {{}} + 2>/dev/null | sort -z
 """
 
 

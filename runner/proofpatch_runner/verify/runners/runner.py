@@ -15,6 +15,8 @@ from proofpatch_runner.sandbox.backend import ROOT
 from proofpatch_runner.sandbox.session import Sandbox
 
 PROBES = f"{ROOT}/probe"
+TEMPORARY = f"{ROOT}/tmp"
+"""On the repository's file system, as on a developer's machine: tests rename and link files between the two."""
 PLANTED = "proofpatch planted this test, which must fail"
 
 Selection = Mapping[str, frozenset[str]]

@@ -23,6 +23,18 @@ pytest:
   already_failing: [test_calc.py::test_broken]
   says: 1 other still passes
 
+pytest, moving a file to a temporary folder:
+  settings: *python
+  files: *pytest
+  change:
+    calc.py~: [+ 2, "* 2"]
+    test_calc.py+: |
+      def test_three(tmp_path):
+          open("three", "w").close()
+          __import__("os").rename("three", tmp_path / "three")
+          assert double(3) == 6
+  fail_to_pass: [test_calc.py::test_three]
+
 pytest behind make, a script and a cleared environment:
   settings: {<<: *python, test: make test}
   files:
@@ -159,6 +171,24 @@ AVA:
     calc.test.js+: "test('three', (t) => t.is(double(3), 6));\n"
   fail_to_pass: [three]
   already_failing: [broken]
+
+AVA, and then a runner that has a probe:
+  settings:
+    setup: [npm install --no-save --no-audit ava@6.1.3 mocha@10.8.2]
+    test: ava calc.test.js && mocha other.spec.js
+  files:
+    package.json: "{}"
+    calc.js: *commonjs
+    calc.test.js: |
+      const test = require('ava');
+      const { double } = require('./calc');
+      test('two', (t) => t.is(double(2), 4));
+    other.spec.js: "it('adds', () => require('assert').equal(1 + 1, 2));\n"
+  change:
+    calc.js~: [+ 2, "* 2"]
+    calc.test.js+: "test('three', (t) => t.is(double(3), 6));\n"
+  fail_to_pass: [three]
+  says: 2 others still pass
 
 go test:
   settings:
