@@ -138,9 +138,9 @@ def test_a_linter_stays_in_the_range_that_a_group_allows(detect):
 
 
 def test_what_tox_varies_is_installed_if_the_tests_import_it(detect):
-    tox = "[testenv]\ndeps =\n  old: frame<2\n  new: Frame>=2\n  py27: argparse\n  pg: driver"
-    setup = detect(PYTHON | {"tox.ini": tox, "tests/test_a.py": "import argparse\nimport frame"}).setup
-    assert setup[0] == "pip install frame 'pytest>=6.2.5'"
+    tox = "[testenv]\ndeps =\n  f10: Frame==1.10.*\n  f9: frame==1.9.*\n  py27: argparse\n  pg: driver\n  min: other==1"
+    setup = detect(PYTHON | {"tox.ini": tox, "tests/test_a.py": "import argparse\nimport frame\nimport other"}).setup
+    assert setup[0] == "pip install 'Frame==1.10.*' other 'pytest>=6.2.5'"
 
 
 def test_tests_that_commit_get_a_git_identity(detect):

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +17,6 @@ from proofpatch_runner.environment.folder import Folder, items, lines, scalar, t
 TESTS = r"(?:(?:^|/)(?:test[^/\n]*|conftest|tests?/[^/\n]+)|_tests?)\.py"
 _SAMPLE = 200
 _ALWAYS_IMPORTED = re.compile(r"(?m)^(?:import|from) (\w+)")
-_STANDARD = set(map(canonicalize_name, sys.stdlib_module_names))  # tox lists their backports
 _FOR_TESTS = re.compile(r"(?i)(?<![a-z])(py|unit)?test(s|ing)?(?![a-z])")
 _FOR_DEVELOPMENT = re.compile(r"(?i)(?<![a-z])(dev|devel|develop|development|local|ci|default)(?![a-z])")
 _SPECIAL = re.compile(r"(?i)doc|lint|typ|min|old|pypy|py2|win|integration|e2e|bench|example|upstream|constraint")
@@ -204,10 +202,13 @@ class Declarations:
     def _files(self) -> list[str]:
         return self.folder.matching(_REQUIREMENTS_FILES)
 
-    def _varied_by_tox(self) -> list[str]:
-        """Those that the tests cannot load without. No version is named: each suits only some Pythons."""
+    def _varied_by_tox(self) -> Iterator[str]:
+        """Those that the tests cannot load without. Of several versions, the newest: later ones are untried."""
         needed = {canonicalize_name(module) for module in _ALWAYS_IMPORTED.findall(self.test_sources)}
-        return [name for line in self.tox.varied if (name := name_of(line)) and name in needed - _STANDARD]
+        for name in dict.fromkeys(map(name_of, self.tox.varied)):
+            if name and name in needed:
+                versions = [line for line in self.tox.varied if name_of(line) == name and "@" not in line]
+                yield max(versions, key=_first_version) if len(versions) > 1 else name
 
     def _named(self, purpose: re.Pattern[str]) -> Needs:
         def chosen(names: Iterable[str]) -> list[str]:
@@ -293,6 +294,12 @@ def _from_poetry(dependencies: dict[str, Any]) -> list[str]:
         constrained = f"{plain}=={version}" if version[:1].isdigit() else plain + version
         found.append(constrained if parse_requirement(constrained) else plain)
     return found
+
+
+def _first_version(requirement: str) -> list[float]:
+    """One that names none allows the latest."""
+    found = re.search(r"[<=>]\s*(\d+(?:\.\d+)*)", requirement.partition(";")[0])
+    return [float(part) for part in found[1].split(".")] if found else [float("inf")]
 
 
 def _strings(found: re.Match[str] | None) -> list[str]:

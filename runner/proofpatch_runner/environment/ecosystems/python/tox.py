@@ -16,7 +16,7 @@ _CONDITION = re.compile(r"([\w{},!.-]+)\s*:\s+(.*)")
 class Tox:
     deps: list[str]
     varied: list[str]
-    """The dependencies of only some environments, such as each version of a framework."""
+    """The dependencies that a factor other than Python's version chooses, such as each version of a framework."""
     extras: list[str]
     groups: list[str]
     commands: list[str]
@@ -37,9 +37,10 @@ def read_tox(folder: Folder, tool: dict[str, Any]) -> Tox:
     commands = [join(map(scalar, filter(scalar, items(command)))) for command in items(native.get("commands"))]
     pairs = (line.partition("=") for line in _lines(ini, "testenv", "setenv") + _lines(ini, "testenv", "set_env"))
     env = {name.strip(): value.strip().replace("{toxinidir}", f"{REPO}/{folder.path}") for name, _, value in pairs}
+    conditional = map(_CONDITION.fullmatch, lines(table(ini, "testenv").get("deps")))
     return Tox(
         deps=setting("deps"),
-        varied=[found[2] for line in lines(table(ini, "testenv").get("deps")) if (found := _CONDITION.fullmatch(line))],
+        varied=[found[2] for found in conditional if found and not re.match(r"!|(py)+(?![a-z])", found[1])],
         extras=names("extras"),
         groups=names("dependency_groups"),
         commands=commands or list(map(as_typed, setting("commands"))),
