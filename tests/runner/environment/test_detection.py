@@ -125,7 +125,7 @@ def test_a_lint_plug_in_is_installed_only_if_pytest_would_not_start_without_it(d
 
 def test_a_developers_extra_is_installed_without_its_tools(detect):
     extras = '[project.optional-dependencies]\ndev = ["a<2", "sphinx", "tox", "demo[cli]"]\ncli = ["b"]'
-    setup = detect(PYTHON | {"pyproject.toml": PACKAGE + extras}).setup
+    setup = detect(PYTHON | {"pyproject.toml": PACKAGE + extras, "requirements.txt": "-e .[dev]"}).setup
     assert setup == ("pip install 'a<2' 'pytest>=6.2.5'", "pip install -e '.[cli]'")
 
 

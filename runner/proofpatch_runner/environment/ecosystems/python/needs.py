@@ -239,8 +239,8 @@ class Declarations:
     def _resolved(self, needs: Needs) -> Needs:
         """Without groups, and without the project itself, which would come from the index as a released copy."""
         packages = [*needs.packages, *self._members(needs.groups, set())]
-        packages += [line for extra in needs.extras if self._is_a_toolbox(extra) for line in self.extras[extra]]
-        extras = [*(extra for extra in needs.extras if not self._is_a_toolbox(extra)), *self._own_extras(packages)]
+        packages += [line for extra in needs.extras if self.is_a_toolbox(extra) for line in self.extras[extra]]
+        extras = [*(extra for extra in needs.extras if not self.is_a_toolbox(extra)), *self._own_extras(packages)]
         if not self.is_installable:
             packages, extras = packages + [line for extra in extras for line in self.extras.get(extra, [])], []
         files = [name for name in needs.files if name in self.folder]
@@ -248,7 +248,7 @@ class Declarations:
         extras = [extra for extra in extras if re.fullmatch(r"[\w.-]+", extra)]
         return Needs(_unique(files), _unique(extras), [], _unique(others))
 
-    def _is_a_toolbox(self, extra: str) -> bool:
+    def is_a_toolbox(self, extra: str) -> bool:
         """Whether to pick from it, as from a group. Poetry's extras hold no versions, and uv's lock pins by extra."""
         can_pick = extra not in table(self.tool, "poetry", "extras") and "uv.lock" not in self.folder
         has_tools = any(_TOOLS.fullmatch(name_of(line) or "") for line in self.extras.get(extra, []))

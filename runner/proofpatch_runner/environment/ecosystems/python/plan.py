@@ -31,7 +31,8 @@ def _plan(folder: Folder, automation: Automation, test: str | None) -> Recipe:
     # First, so that they can neither move a version that the tests need nor stop the tests by failing.
     tools = [f"{install} || true" for install in _pip(check.requirement for check in checks)]
     first = [*tools, *suite.preparations()]
-    if declared.is_installable and (testing.files or testing.extras or declared.tox.deps):
+    has_toolbox = any(map(declared.is_a_toolbox, declared.extras))
+    if declared.is_installable and (testing.files or testing.extras or declared.tox.deps or has_toolbox):
         running.files = []  # beside a package's own metadata, requirements.txt is a developer's list
     if declared.is_installable:
         testing.extras = list(dict.fromkeys(testing.extras + declared.extras_that_tests_import()))
