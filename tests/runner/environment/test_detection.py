@@ -177,6 +177,8 @@ def test_a_check_in_tox_may_span_lines_and_have_default_arguments(detect):
     assert detect(PYTHON | {"tox.ini": tox}).checks == ("flake8 demo tests", "mypy --strict demo")
     tox = "[testenv:lint]\ncommands = {envbindir}/flake8 {toxinidir}/demo\n  {envpython} -m isort --apply {toxinidir}"
     assert detect(PYTHON | {"tox.ini": tox}).checks == ("flake8 demo", "isort --check --diff .")
+    tox = "[testenv:lint]\ndeps =\n  flake8 == 7.1\ncommands = flake8 --exclude=tests demo"
+    assert detect(PYTHON | {"tox.ini": tox}).checks == ("flake8 --exclude=tests demo",)
 
 
 @pytest.mark.parametrize(

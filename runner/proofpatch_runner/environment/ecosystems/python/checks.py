@@ -32,6 +32,7 @@ _TOOLS = (
     _Tool("isort", ("isort",), (".isort.cfg",), "--check --diff"),
     _Tool("mypy", ("mypy",), ("mypy.ini", ".mypy.ini"), ""),
 )
+_ARGUMENTS = r"(?:[^$={|<>]|(?<=\w)=(?!=))*"  # not those of a setting, a requirement or a pipe
 _REPLACED_OPTIONS = re.compile(
     r"\s+--(fix|apply|recursive|check(-only)?|diff|exit-non-zero-on-fix|output-format[ =]\S+)(?!\S)"
 )
@@ -42,7 +43,7 @@ def find_checks(declared: Declarations, automation: Automation) -> Iterator[Chec
     commands = [*automation.commands, *(" ".join(as_typed(line).split()) for line in tox)]
     for tool in _TOOLS:
         program = tool.invocation.split()[0]
-        typed = re.compile(rf"(?:(?:python3? -m|(?:uv|poetry|pdm|pipenv) run|uvx) )?{tool.invocation}( [^$={{|<>]*)")
+        typed = re.compile(rf"(?:(?:python3? -m|(?:uv|poetry|pdm|pipenv) run|uvx) )?{tool.invocation}( {_ARGUMENTS})")
         runs = [found[1] for line in commands if (found := typed.fullmatch(line)) and "--exit-zero" not in line]
         hook = next((name for name in tool.hooks if name in automation.hooks), None)
         if hook or runs or _is_configured(tool, declared, automation):
