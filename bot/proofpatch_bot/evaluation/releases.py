@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
-from proofpatch_bot.evaluation.task import Material, Task, commit, digest, explain, files, read_text, store_of
+from proofpatch_bot.evaluation.task import SOURCE_LIMIT, Material, Task, commit, digest, explain, files, store_of
+from proofpatch_bot.local.inputs import read_text
 from proofpatch_runner.environment.build import SetupFailed
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.objects import EXECUTABLE, FILE, Entry, blob_id
@@ -88,7 +89,7 @@ class Pairs(BaseModel):
 def read(path: Path) -> list[Task]:
     try:
         # Scalars stay as typed, so that version 1.10 keeps its zero.
-        pairs = Pairs.model_validate(yaml.load(read_text(path), yaml.BaseLoader)).tasks
+        pairs = Pairs.model_validate(yaml.load(read_text(path, SOURCE_LIMIT), yaml.BaseLoader)).tasks
     except yaml.YAMLError as error:
         raise Blocked(f"{path} is not valid YAML: {error}") from None
     except ValidationError as error:

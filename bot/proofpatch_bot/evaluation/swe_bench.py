@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
-from proofpatch_bot.evaluation.task import Material, Task, digest, explain, read_text, store_of
+from proofpatch_bot.evaluation.task import SOURCE_LIMIT, Material, Task, digest, explain, store_of
+from proofpatch_bot.local.inputs import read_text
 from proofpatch_bot.settings import BotSettings
 from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.objects import Edits
@@ -51,7 +52,7 @@ class Instance(BaseModel):
 
 def read(path: Path) -> list[Task]:
     tasks = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, SOURCE_LIMIT).split("\n"), 1):
         if not line.strip():
             continue
         try:

@@ -3,13 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from proofpatch_bot.inspection.stats import EVALUATION
 from proofpatch_runner.environment.project import Project
-from proofpatch_runner.errors import Blocked
 from proofpatch_runner.git.objects import FILE, Edits, Entry, blob_id
 from proofpatch_runner.git.store import Store
 from proofpatch_runner.git.stores import store_for
@@ -17,6 +15,9 @@ from proofpatch_runner.record.runs import new_run_id
 from proofpatch_runner.run import project_at
 from proofpatch_runner.settings.loading import SETTINGS_PATHS
 from proofpatch_runner.settings.operator import Operator
+
+SOURCE_LIMIT = 1024 * 2**20
+"""For a file of tasks."""
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,6 @@ def commit(store: Store, tree: str, message: str, *parents: str) -> str:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Blocked(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise Blocked(f"{path} must be saved as UTF-8 text.") from error
 
 
 def explain(error: ValidationError) -> str:

@@ -108,10 +108,8 @@ class Desk:
         def objection(path: str, entry: Entry | None) -> str | None:
             if any(place in tracked and not tracked[place].is_blob for place in accumulate(path.split("/"), join)):
                 return "it is in a submodule, which is not checked out and cannot be changed"
-            if entry and path not in tracked and (why := secret_breach(path.encode(), redactor)):
-                return why
             if entry and path in scratch:  # it stays out of the change, but goes into the record
-                return secret_breach(scan.contents[entry.oid], redactor)
+                return secret_breach(f"{path}\n".encode() + scan.contents[entry.oid], redactor)
             if self.state.request.mode != "change":
                 return "this task is read-only"
             if self.plan_needs_approval:

@@ -42,7 +42,7 @@ def judge(desk: Desk) -> Evidence | None:
         evidence, results = check_data(desk.project, evidence, job, desk.storage, desk.journal.redactor)
         note = f"To make the results again:\n\n{fenced(job.command, 'sh')}\n\n{prose(account.summary)}\n"
         scripts = {path: entry.oid for path, entry in edits.items() if entry and is_code(path)}
-        artifacts = scripts | results | {"USAGE.md": desk.storage.put(note.encode())}
+        artifacts = {"USAGE.md": desk.storage.put(note.encode())} | scripts | results
     desk.journal.append(e.Verified(evidence=evidence, edits=edits, left_out=left_out, artifacts=artifacts))
     return state.evidence
 

@@ -44,7 +44,7 @@ def path_breach(path: str, settings: Settings) -> str | None:
 
 def review(store: Store, changes: Sequence[Change], settings: Settings, redactor: Redactor) -> Breaches:
     files, lines, versions = {}, 0, store.versions(changes)
-    secrets = _added_secrets(versions, redactor)
+    secrets = _added_secrets(changes, versions, redactor)
     for path, (old, new) in versions.items():
         if reason := path_breach(path, settings) or secrets.get(path):
             files[path] = reason
@@ -70,18 +70,23 @@ def secret_breach(text: bytes, redactor: Redactor, held: Sequence[bytes] = ()) -
     return None
 
 
-def _added_secrets(versions: Mapping[str, tuple[bytes, bytes]], redactor: Redactor) -> dict[str, str]:
+def _added_secrets(
+    changes: Sequence[Change], versions: Mapping[str, tuple[bytes, bytes]], redactor: Redactor
+) -> dict[str, str]:
     """In a file or its name. A file that held one already may move."""
-    named = {path: [text and os.fsencode(f"{path}\n") + text for text in both] for path, both in versions.items()}
-    deleted = [old for old, new in named.values() if not new]
-    return {path: why for path, (old, new) in named.items() if (why := secret_breach(new, redactor, [old, *deleted]))}
+    found, deleted = {}, [versions[path][0] for path, _, new in changes if not new]
+    for path, was_there, _ in changes:
+        old, new = versions[path]
+        if why := secret_breach(new if was_there else os.fsencode(f"{path}\n") + new, redactor, [old, *deleted]):
+            found[path] = why
+    return found
 
 
 def concerns_for_any_author(
     store: Store, changes: Sequence[Change], settings: Settings, redactor: Redactor
 ) -> list[Concern]:
     """The agent's limits do not bind people. A secret still fails their change, and a protected path needs a person."""
-    concerns, secrets = [], _added_secrets(store.versions(changes), redactor)
+    concerns, secrets = [], _added_secrets(changes, store.versions(changes), redactor)
     for path, _, _ in changes:
         if reason := secrets.get(path):
             concerns.append(Concern(text=f"Policy refuses this file: {reason}.", path=path, caps="failed"))

@@ -72,7 +72,7 @@ def test_a_data_job_is_rerun_and_measured(scene):
     assert run.published.keys() == {"clean.py", "clean.csv"}
     for expected in ("clean.csv: rows |  | 3", "key id |  | unique", "city 33.3%"):
         assert expected in run.report
-    assert "**Artifacts:** `clean.py`; `clean.csv`; `USAGE.md`" in run.report
+    assert "**Artifacts:** `USAGE.md`; `clean.py`; `clean.csv`" in run.report
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,8 @@ def test_major_upgrades_are_noticed(path, old, new, found):
         ("", call("write", path="key.py", content=f"KEY = '{TOKEN}'"), "secret"),
         ("", call("run", command=f"echo {TOKEN[:20]}''{TOKEN[20:]} > out.log"), "secret"),
         ("", call("run", command=f"echo 1 > {TOKEN[:20]}''{TOKEN[20:]}.txt"), "secret"),
+        ("", call("run", command=f"touch {TOKEN[:20]}''{TOKEN[20:]}.txt"), "secret"),
+        ("", call("run", command=f"touch {TOKEN[:20]}''{TOKEN[20:]}.log"), "secret"),
         ("", call("run", command=f"echo {TOKEN} > /tmp/token"), "secret"),
         ("paths: {allow: ['/*calc.py', lib]}", call("run", command="mv lib/a.py a.py"), "may have been moved"),
         ("commands: {deny: rm}", call("run", command="ls && rm calc.py"), "deny `rm`"),
