@@ -26,6 +26,8 @@ while read -rt $(($1 - SECONDS)) mark size; do
     code=$?
     kill -KILL -1
     wait
+    # Orphans are not waited for, and take a moment to die.
+    for ((tries = 200; tries--; )); do kill -KILL -1 && sleep 0.005 || break; done
     printf '%s%03d' "$mark" $code
     ((size < 0)) && grep -aqF "$mark" && printf '%s%03d' "$mark" $code
     ((SECONDS < $1)) || break
